@@ -1,0 +1,1 @@
+"""Training and retraining into the snapshot store."""

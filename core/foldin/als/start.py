@@ -1,0 +1,57 @@
+"""Where the sweeps start: damped item biases, and the residuals' leading singular vectors."""
+
+from functools import partial
+
+import numpy as np
+
+from foldin.als.matrix import Block, Half
+from foldin.arrays import Floats
+from foldin.solver import kernel
+from foldin.solver.problem import Prior, Problem, Units, counterparts
+
+_DAMPING = 10.0
+_SUBSPACE_ITERATIONS = 4
+_FACTOR_RMS = 0.25
+
+
+def initial_items(users: Half, items: Half, rank: int, units: Units, seed: int) -> Floats:
+    """`[factors, bias]` of each item."""
+    item_biases = _damped_means(items, np.zeros((len(users.counts) + 1, 1), np.float32), units)
+    user_biases = _damped_means(users, item_biases, units)
+    random = np.random.default_rng(seed)
+    basis = random.standard_normal((len(item_biases), rank), np.float32)
+    for _ in range(_SUBSPACE_ITERATIONS):
+        image = _multiply(users, user_biases, np.hstack([basis, item_biases]), units)
+        basis = _multiply(items, item_biases, np.hstack([image, user_biases]), units)
+        basis = _orthonormal(basis)
+    return np.hstack([basis * np.float32(_FACTOR_RMS * len(basis) ** 0.5), item_biases])
+
+
+def _damped_means(half: Half, other_biases: Floats, units: Units) -> Floats:
+    """A damped mean is the least-squares solution at rank 0."""
+    prior = Prior(np.zeros(1), np.eye(1))
+    problem = Problem.of(counterparts(other_biases, None, units), prior, _DAMPING)
+    biases: Floats = half.run(partial(solve_block, problem))[0]
+    return biases
+
+
+def solve_block(problem: Problem, block: Block) -> tuple[Floats, Floats, Floats]:
+    return problem.solve(block.rows)
+
+
+def _multiply(half: Half, biases: Floats, other: Floats, units: Units) -> Floats:
+    product: Floats = half.run(partial(_project, counterparts(other, None, units), biases))[0]
+    return product
+
+
+def _project(fixed: kernel.Counterparts, biases: Floats, block: Block) -> tuple[Floats]:
+    return (kernel.project(block.rows, fixed, biases[block.entities].ravel()),)
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    """The left singular vectors, and zeros for those that the columns do not span."""
+    wide = columns.astype(np.float64)
+    squares, directions = np.linalg.eigh(wide.T @ wide)
+    spanned = squares > max(1e-12 * squares[-1], 1e-20)
+    scales = np.where(spanned, squares, np.inf) ** -0.5
+    return (wide @ (directions * scales)[:, ::-1]).astype(np.float32)

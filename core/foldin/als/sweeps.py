@@ -1,0 +1,78 @@
+"""ALS read as variational Bayes: each half-sweep also re-estimates its prior and the noise."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.als.matrix import Half
+from foldin.als.start import initial_items, solve_block
+from foldin.arrays import Floats, Int32s
+from foldin.recipe import Recipe
+from foldin.solver.problem import Factors, Prior, Problem, Units, counterparts
+
+DEFAULT_REGULARIZATION = 10.0
+# Without these floors, noiseless ratings would leave nothing to keep the systems definite.
+_LEAST_NOISE = 1e-3
+_LEAST_PRIOR_VARIANCE = 1e-4
+
+
+class Fit(NamedTuple):
+    users: Factors
+    items: Factors
+    units: Units
+    noise: float
+
+    def predict(self, users: Int32s, items: Int32s) -> Floats:
+        user, item = self.users.means[users], self.items.means[items]
+        standard = np.einsum("ij,ij->i", user[:, :-1], item[:, :-1]) + user[:, -1] + item[:, -1]
+        predicted: Floats = self.units.mean + self.units.deviation * standard
+        return predicted
+
+
+def start(users: Half, items: Half, recipe: Recipe, units: Units) -> Fit:
+    if recipe.plain:
+        spread = np.full(recipe.rank + 1, 1 / (recipe.regularization or DEFAULT_REGULARIZATION))
+    else:
+        spread = np.append(np.full(recipe.rank, 0.1), 0.15)
+    prior = Prior(np.zeros(recipe.rank + 1), np.diag(spread))
+    means = initial_items(users, items, recipe.rank, units, recipe.seed)
+    factors = Factors(means, np.zeros_like(means), prior)
+    # The users are solved first, so only their prior counts.
+    return Fit(factors, factors, units, 1.0 if recipe.plain else 0.5)
+
+
+def sweep(fit: Fit, users: Half, items: Half) -> Fit:
+    new_users, noise = _half_sweep(users, fit.users.prior, fit.items, fit.units, fit.noise)
+    new_items, noise = _half_sweep(items, fit.items.prior, new_users, fit.units, noise)
+    return Fit(new_users, new_items, fit.units, noise)
+
+
+def _half_sweep(
+    half: Half, prior: Prior, other: Factors, units: Units, noise: float
+) -> tuple[Factors, float]:
+    problem = Problem.of(counterparts(other.means, other.variances, units), prior, noise)
+    means, diagonals, unexplained = half.run(partial(solve_block, problem))
+    rated = np.append(half.counts > 0, False)
+    count = np.count_nonzero(rated)
+    means[~rated] = 0
+    mean = means.sum(axis=0, dtype=np.float64) / count
+    if not units.biased:
+        means[~rated] = mean
+        return Factors(means, np.zeros_like(means), prior), noise
+
+    diagonals[~rated] = np.inf
+    variances = np.divide(noise, diagonals, out=diagonals)
+    variance = variances.sum(axis=0, dtype=np.float64) / count
+    moments = (means.T @ means).astype(np.float64) / count
+    # The expected squared error: what the solutions leave, less the prior's share of that,
+    # plus what their own uncertainty adds.
+    squared_error = unexplained[rated].sum(dtype=np.float64) + count * (
+        2 * mean @ problem.pull
+        - np.sum(moments * problem.precision)
+        + np.sum(noise - variance * np.diag(problem.precision))
+    )
+    covariance = moments - np.outer(mean, mean) + np.diag(variance + _LEAST_PRIOR_VARIANCE)
+    means[~rated], variances[~rated] = mean, np.diag(covariance)
+    noise = max(float(squared_error / half.counts.sum()), _LEAST_NOISE)
+    return Factors(means, variances, Prior(mean, covariance)), noise

@@ -1,0 +1,42 @@
+"""Compiling loops with numba, and spreading them over threads."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from foldin.arrays import Int64s
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def compiled(function: Function) -> Function:
+    """Compile on the first call, cache the code on disk, and run without the GIL."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def in_parallel(function: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    """Map over threads that live only for this call, which is safe to nest and to fork."""
+    if len(jobs) < 2 or thread_count() == 1:
+        return [function(job) for job in jobs]
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(function, jobs))
+
+
+def split_by_cost(costs: Int64s, budget: int) -> list[slice]:
+    """Cut a sequence into consecutive slices that each cost about `budget`."""
+    if costs.sum() <= budget:
+        return [slice(0, len(costs))]
+    spent = np.cumsum(costs)
+    cuts = np.searchsorted(spent, np.arange(budget, spent[-1], budget), side="right")
+    return [slice(*bounds) for bounds in pairwise(sorted({0, *cuts.tolist(), len(costs)}))]

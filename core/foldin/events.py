@@ -1,0 +1,47 @@
+"""Ratings and deletes with the stamps that decide which is the last word on a pair.
+
+A stamp is a time and then an origin, which packs a source and a position in it into one integer.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldin.arrays import Floats, Int64s
+from foldin.ids import Ids, Kind
+
+_POSITION_BITS = 46
+FILE_ORIGIN = 0  # plus the row, counted over all files ever trained on
+FOLD_IN_ORIGIN = 1 << 62  # plus the row: at the same time, later than all that came from Kafka
+
+
+def kafka_origin(partition: int, offset: int) -> int:
+    return (partition + 1) << _POSITION_BITS | offset
+
+
+@dataclass(frozen=True)
+class Events:
+    users: Ids
+    items: Ids
+    values: Floats  # NaN for a delete
+    times: Int64s
+    origins: Int64s
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def ids(self, kind: Kind) -> Ids:
+        return self.users if kind == "user" else self.items
+
+    @classmethod
+    def joined(cls, parts: Sequence["Events"]) -> "Events":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            Ids.joined([part.users for part in parts]),
+            Ids.joined([part.items for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.times for part in parts]),
+            np.concatenate([part.origins for part in parts]),
+        )

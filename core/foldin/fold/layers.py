@@ -1,0 +1,85 @@
+"""What has happened to one side since the snapshot, in immutable layers on top of it.
+
+Each batch adds a layer. Layers of similar size are merged, so there are only about log(events).
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldin.arrays import Bools, Floats, Int32s
+from foldin.history import History, consult, overlay
+from foldin.snapshot import Side
+
+_GROWTH = 4
+
+
+class States(NamedTuple):
+    """One row for each of some users or items."""
+
+    vectors: Floats
+    counts: Int32s
+    changes: Int32s  # pairs whose rating is not what the snapshot has
+    sums: NDArray[np.object_]  # float64 running sums of a long history, else None
+
+
+class Layer(NamedTuple):
+    history: History
+    states: States  # of the history's owners
+
+
+class Verdicts(NamedTuple):
+    """For each event: whether it is the last word, and its pair's rating then and now."""
+
+    wins: Bools
+    in_snapshot: Floats
+    previous: Floats
+
+
+@dataclass(frozen=True)
+class Layers:
+    base: Side
+    base_vectors: Floats
+    layers: tuple[Layer, ...] = ()
+
+    def base_rows(self, rows: Int32s) -> Int32s:
+        """Rows in the snapshot, where the average entity stands in for newcomers."""
+        return np.minimum(rows, len(self.base.ids))
+
+    def states(self, rows: Int32s) -> States:
+        known = self.base_rows(rows)
+        changes, sums = np.zeros(len(rows), np.int32), np.empty(len(rows), object)
+        states = States(self.base_vectors[known], self.base.counts[known], changes, sums)
+        for history, newer in self.layers:
+            at = np.searchsorted(history.owners[:-1], rows)
+            found = np.flatnonzero(history.owners[at] == rows)
+            if len(found):
+                for column, source in zip(states, newer, strict=True):
+                    column[found] = source[at[found]]
+        return states
+
+    def histories(self, owners: Int32s, newest: History) -> History:
+        """The whole history of each owner, with `newest` on top."""
+        for layer in reversed(self.layers):
+            newest = overlay(layer.history, newest, owners)
+        return overlay(self.base.history, newest, owners)
+
+    def judge(self, events: History) -> Verdicts:
+        wins, in_snapshot = np.ones(events.size, np.bool_), np.full(events.size, np.nan, np.float32)
+        consult(self.base.history, events, in_snapshot, wins)
+        previous = in_snapshot.copy()
+        for layer in self.layers:
+            consult(layer.history, events, previous, wins)
+        return Verdicts(wins, in_snapshot, previous)
+
+    def topped_with(self, layer: Layer) -> "Layers":
+        below, history = list(self.layers), layer.history
+        while below and below[-1].history.size < _GROWTH * history.size:
+            older = below.pop().history
+            history = overlay(older, history, np.union1d(older.owners, history.owners))
+        if history is not layer.history:
+            merged = replace(self, layers=(*self.layers[len(below) :], layer))
+            layer = Layer(history, merged.states(history.owners))
+        return replace(self, layers=(*below, layer))

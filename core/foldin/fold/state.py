@@ -1,0 +1,56 @@
+"""A snapshot plus the events since. The stream and `Model` are both made of this."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.arrays import Floats, Int32s
+from foldin.events import Events
+from foldin.fold.directory import Directory
+from foldin.fold.layers import Layers
+from foldin.fold.step import fold
+from foldin.history import NO_HISTORY, last_words
+from foldin.ids import KINDS, OTHER, Kind
+from foldin.snapshot import Snapshot
+
+
+class Vectors(NamedTuple):
+    """Users or items as they stand. One with a count of 0 has no ratings, and is the average."""
+
+    kind: Kind
+    ids: list[str]
+    vectors: Floats
+    counts: Int32s
+
+
+@dataclass(frozen=True)
+class State:
+    snapshot: Snapshot
+    directories: dict[Kind, Directory]
+    sides: dict[Kind, Layers]
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "State":
+        directories = {kind: Directory(snapshot.sides[kind]) for kind in KINDS}
+        sides = {kind: Layers(snapshot.sides[kind], snapshot.vectors[kind]) for kind in KINDS}
+        return cls(snapshot, directories, sides)
+
+    def apply(self, kind: Kind, events: Events) -> tuple["State", Int32s]:
+        """Apply the users' or the items' copy of some events. Also gives the rows to publish."""
+        owners = self.directories[kind].enter(events.ids(kind))
+        others = self.directories[OTHER[kind]].enter(events.ids(OTHER[kind]))
+        batch = last_words(owners, others, events.values, events.times, events.origins)
+        side, moved = fold(self.snapshot, kind, self.sides[kind], batch)
+        return replace(self, sides=self.sides | {kind: side}), moved
+
+    def vectors(self, kind: Kind, rows: Int32s) -> Vectors:
+        states = self.sides[kind].states(rows)
+        return Vectors(kind, self.directories[kind].ids(rows), states.vectors, states.counts)
+
+    def all_rows(self, kind: Kind) -> Int32s:
+        return np.arange(len(self.directories[kind]), dtype=np.int32)
+
+    def rated_by(self, user_row: int) -> Int32s:
+        history = self.sides["user"].histories(np.array([user_row], np.int32), NO_HISTORY)
+        return history.others[~np.isnan(history.values)]

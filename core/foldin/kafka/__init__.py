@@ -1,0 +1,1 @@
+"""Kafka plumbing shared by the stream, the retrainer and the command line."""

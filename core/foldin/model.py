@@ -1,0 +1,129 @@
+"""The Python interface: train or load a model, fold ratings in, predict and recommend."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from foldin.arrays import Floats
+from foldin.errors import InputError
+from foldin.events import FILE_ORIGIN, FOLD_IN_ORIGIN
+from foldin.fold.layers import States
+from foldin.fold.state import State
+from foldin.ids import KINDS, Ids, as_id
+from foldin.ranking import best_items, predicted_ratings
+from foldin.ratings import Ratings, check_scale
+from foldin.recipe import Recipe
+from foldin.store import Store
+from foldin.times import now
+from foldin.training import build_snapshot
+
+_PAIRS_AT_ONCE = 8192
+
+
+class Model:
+    """A snapshot and the ratings folded in since. It never changes, so threads can share it."""
+
+    def __init__(self, state: State, folded: int = 0) -> None:
+        self._state, self._folded = state, folded
+        self._facts = state.snapshot.facts
+
+    @property
+    def rank(self) -> int:
+        return self._facts.recipe.rank
+
+    @property
+    def rating_range(self) -> tuple[float, float]:
+        return self._facts.rating_range
+
+    def fold_in(self, ratings: Ratings) -> "Model":
+        """A new model with these ratings and deletes applied, as the stream would apply them."""
+        _require_ratings(ratings)
+        check_scale(ratings.values, self._facts.accepted_scale)
+        events = ratings.stamped(FOLD_IN_ORIGIN + self._folded, missing_time=now())
+        # A fresh state, so that a long-lived model does not collect its descendants' new ids.
+        state = self._state if self._folded else State.of(self._state.snapshot)
+        for kind in KINDS:
+            state, _ = state.apply(kind, events)
+        return Model(state, self._folded + len(events))
+
+    def predict(self, users: Iterable[object], items: Iterable[object]) -> Floats:
+        """The rating of each pair, within the rating range. An unknown id counts as the average."""
+        directories, sides = self._state.directories, self._state.sides
+        user_rows = directories["user"].find(Ids.of(users))
+        item_rows = directories["item"].find(Ids.of(items))
+        if len(user_rows) != len(item_rows):
+            raise InputError(f"there are {len(user_rows)} users but {len(item_rows)} items")
+        predicted = np.empty(len(user_rows), np.float32)
+        for start in range(0, len(predicted), _PAIRS_AT_ONCE):
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            user, item = (
+                sides["user"].states(user_rows[part]),
+                sides["item"].states(item_rows[part]),
+            )
+            predicted[part] = predicted_ratings(user.vectors, item.vectors, self.rating_range)
+        return predicted
+
+    def recommend(self, user: object, n: int = 10) -> list[tuple[str, float]]:
+        """The `n` best items that the user has not rated, each with its score."""
+        if n < 0:
+            raise InputError(f"n must be 0 or more, not {n}")
+        row = self._state.directories["user"].find(Ids.listed([as_id(user)]))
+        allowed = self._items.counts > 0
+        allowed[self._state.rated_by(row[0])] = False
+        vector = self._state.sides["user"].states(row).vectors[0]
+        rows, scores = best_items(vector, self._items.vectors, allowed, n)
+        return list(zip(self._state.directories["item"].ids(rows), scores.tolist(), strict=True))
+
+    @cached_property
+    def _items(self) -> States:
+        return self._state.sides["item"].states(self._state.all_rows("item"))
+
+    def __repr__(self) -> str:
+        trained = f"trained on {self._facts.ratings:,} ratings"
+        return f"<Model of rank {self.rank}, {trained}, {self._folded:,} folded in>"
+
+
+def train(
+    ratings: Ratings,
+    rank: int = 32,
+    sweeps: int | None = None,
+    seed: int = 0,
+    *,
+    plain: bool = False,
+    regularization: float | None = None,
+    settled_after: int | None = 90,
+    scale: tuple[float, float] | None = None,
+) -> Model:
+    """Factorize ratings by alternating least squares.
+
+    Args:
+        rank: Factors for each user and item, from 1 to 256.
+        sweeps: Passes over both sides. None sweeps until held-out ratings stop improving.
+        plain: Use the textbook model, with no biases and one fixed `regularization`.
+        settled_after: Items with this many ratings keep their vector in `fold_in`. None: none do.
+        scale: The lowest and highest possible rating. None takes them from the ratings.
+    """
+    _require_ratings(ratings)
+    recipe = Recipe().changed(
+        rank=rank,
+        sweeps=sweeps,
+        seed=seed,
+        plain=plain,
+        regularization=regularization,
+        settled_after=settled_after,
+        scale=scale,
+    )
+    check_scale(ratings.values, recipe.scale)
+    return Model(State.of(build_snapshot(ratings.stamped(FILE_ORIGIN), recipe, len(ratings))))
+
+
+def load(store: str | os.PathLike[str]) -> Model:
+    """The current snapshot of a store."""
+    return Model(State.of(Store(store).open()))
+
+
+def _require_ratings(ratings: object) -> None:
+    if not isinstance(ratings, Ratings):
+        raise InputError(f"expected foldin.Ratings, not {type(ratings).__name__}")

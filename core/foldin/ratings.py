@@ -1,0 +1,97 @@
+"""A checked table of ratings and deletes, as users hand them over."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from foldin.arrays import Bools, Floats, Int64s
+from foldin.errors import InputError
+from foldin.events import Events
+from foldin.ids import Ids
+from foldin.times import NO_TIME, as_times, refuse_future
+
+
+class Ratings:
+    """Ratings, one a row. A row marked in `deleted` removes its pair's rating instead.
+
+    Ids are text or integers. Timestamps are epoch seconds or milliseconds, ISO 8601 text or
+    datetimes, and None where a row has no time.
+    """
+
+    users: Ids
+    items: Ids
+    values: Floats  # NaN for a delete
+    times: Int64s  # milliseconds
+
+    def __init__(
+        self,
+        users: Iterable[object],
+        items: Iterable[object],
+        values: Iterable[float | None],
+        timestamps: Iterable[object] | None = None,
+        deleted: Iterable[bool] | None = None,
+    ) -> None:
+        self.users, self.items = Ids.of(users), Ids.of(items)
+        self.values = _column("values", values, np.float32)
+        rows = len(self.values)
+        self.times = np.full(rows, NO_TIME) if timestamps is None else as_times(timestamps)
+        deletes = np.zeros(rows, bool) if deleted is None else _column("deleted", deleted, bool)
+
+        columns = {"users": self.users, "items": self.items, "timestamps": self.times}
+        for name, column in (columns | {"deleted": deletes}).items():
+            if len(column) != rows:
+                raise InputError(f"there are {rows} values but {len(column)} {name}")
+        usable = np.isfinite(self.values) | deletes
+        if not usable.all():
+            raise InputError(f"the rating in row {usable.argmin()} is not a finite number")
+        refuse_future(self.times)
+        self.values[deletes] = np.nan
+
+    @property
+    def deleted(self) -> Bools:
+        return np.isnan(self.values)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | Bools | Int64s) -> "Ratings":
+        """The rows of a slice, a mask or an array of positions."""
+        if isinstance(rows, int | np.integer):
+            raise TypeError("index Ratings with a slice, a mask or an array of positions")
+        part = copy.copy(self)
+        part.users, part.items = self.users.take(rows), self.items.take(rows)
+        part.values, part.times = self.values[rows], self.times[rows]
+        return part
+
+    def __repr__(self) -> str:
+        users, items = len(self.users.distinct()), len(self.items.distinct())
+        return f"<{len(self):,} ratings by {users:,} users of {items:,} items>"
+
+    def stamped(self, first_origin: int, missing_time: int = NO_TIME) -> Events:
+        times = self.times
+        if missing_time != NO_TIME:
+            times = np.where(times == NO_TIME, missing_time, times)
+        origins = np.arange(first_origin, first_origin + len(self))
+        return Events(self.users, self.items, self.values, times, origins)
+
+
+def _column(name: str, values: Iterable[Any], dtype: type) -> Any:
+    try:
+        with np.errstate(over="ignore"):
+            column = np.array(values if hasattr(values, "__len__") else list(values), dtype)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be a sequence of numbers: {error}") from None
+    if column.ndim != 1:
+        raise InputError(f"{name} must have one dimension, not {column.ndim}")
+    return column
+
+
+def check_scale(values: Floats, scale: tuple[float, float] | None) -> None:
+    if scale and (outside := (values < scale[0]) | (values > scale[1])).any():
+        raise InputError(off_scale(values[outside.argmax()], scale))
+
+
+def off_scale(value: float, scale: tuple[float, float]) -> str:
+    return f"the rating {value:g} is outside {scale[0]:g} to {scale[1]:g}; see the setting scale"

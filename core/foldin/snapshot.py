@@ -1,0 +1,91 @@
+"""A trained model together with every rating that it was trained on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from foldin.arrays import Bools, Floats, Int32s
+from foldin.events import Events
+from foldin.history import History
+from foldin.ids import KINDS, OTHER, Ids, Kind
+from foldin.recipe import Recipe
+from foldin.solver.problem import Factors, Problem, Units, counterparts
+
+
+class Facts(msgspec.Struct, frozen=True):
+    """All of a snapshot that is not per user or per item."""
+
+    recipe: Recipe
+    units: Units
+    noise: float
+    rating_range: tuple[float, float]
+    ratings: int
+    file_rows: int  # rows read from files so far; the next file's stamps go on from here
+    sweeps: int
+    validation_rmse: float | None
+
+    @property
+    def accepted_scale(self) -> tuple[float, float] | None:
+        """The ratings that may be folded in. Constant ratings say nothing of their scale."""
+        low, high = self.rating_range
+        margin = (high - low) / 2
+        return self.recipe.scale or ((low - margin, high + margin) if margin else None)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The users or the items, in hash order. Arrays have one more row: the average entity."""
+
+    ids: list[str]
+    counts: Int32s
+    factors: Factors
+    history: History  # of the items, only those that are not settled
+
+    @cached_property
+    def row_of(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.ids)}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    facts: Facts
+    sides: dict[Kind, Side]
+
+    @cached_property
+    def vectors(self) -> dict[Kind, Floats]:
+        return {kind: self.as_vectors(kind, self.sides[kind].factors.means) for kind in KINDS}
+
+    @cached_property
+    def problems(self) -> dict[Kind, Problem]:
+        """What each side solves against: the other side, as trained."""
+        problems = {}
+        for kind in KINDS:
+            own, other = self.sides[kind].factors, self.sides[OTHER[kind]].factors
+            fixed = counterparts(other.means, other.variances, self.facts.units)
+            problems[kind] = Problem.of(fixed, own.prior, self.facts.noise)
+        return problems
+
+    def as_vectors(self, kind: Kind, means: Floats) -> Floats:
+        """Fold in the mean and the biases, so that a plain dot product is the predicted rating."""
+        mean, deviation, _ = self.facts.units
+        vectors = np.ones((len(means), means.shape[1] + 1), np.float32)
+        vectors[:, :-2] = means[:, :-1] * deviation**0.5
+        if kind == "user":
+            vectors[:, -2] = mean + deviation * means[:, -1]
+        else:
+            vectors[:, -1] = deviation * means[:, -1]
+        return vectors
+
+    def events(self) -> Events:
+        """Every rating and delete mark."""
+        users, items = self.sides["user"], self.sides["item"]
+        history = users.history
+        owners, others = Ids(users.ids, history.owner_of_each()), Ids(items.ids, history.others)
+        return Events(owners, others, history.values, history.times, history.origins)
+
+
+def is_settled(item_counts: Int32s, recipe: Recipe) -> Bools:
+    """Items with so many ratings that a few more would hardly move them."""
+    return item_counts >= (recipe.settled_after or np.inf)

@@ -1,0 +1,90 @@
+"""One side's least-squares problems, with the other side held fixed."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.arrays import Doubles, Floats, Int64s
+from foldin.solver import kernel
+from foldin.solver.kernel import Counterparts, Rows
+
+_NO_SUMS = np.empty((0, 0))
+
+
+class Prior(NamedTuple):
+    """A Gaussian over one side's `[factors, bias]`."""
+
+    mean: Doubles
+    covariance: Doubles
+
+
+class Factors(NamedTuple):
+    """`[factors, bias]` of each user or each item, standardised. The last row is the average."""
+
+    means: Floats
+    variances: Floats
+    prior: Prior
+
+
+class Units(NamedTuple):
+    """How ratings are standardised, and whether the model has biases."""
+
+    mean: float
+    deviation: float
+    biased: bool
+
+
+def counterparts(means: Floats, variances: Floats | None, units: Units) -> Counterparts:
+    rank = means.shape[1] - 1
+    width = -(-(rank + 2) // kernel.LINE) * kernel.LINE
+    table = kernel.aligned_zeros(len(means) * 2 * width).reshape(len(means), 2 * width)
+    for start, columns in ((0, means), (width, variances)):
+        if columns is not None:
+            table[:, start : start + rank] = columns[:, :rank]
+            table[:, start + rank + 1] = columns[:, rank]
+    table[:, rank] = units.biased
+    return Counterparts(table, rank + 2, units.mean, units.deviation)
+
+
+def solve_costs(lengths: Int64s, rank: int) -> Int64s:
+    """Roughly the nanoseconds that one core needs for histories of these lengths."""
+    return (lengths + rank) * (8 + rank * rank // 100)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Solves `(Σ a·aᵀ + Σ variances + noise·C⁻¹) x = Σ t·a + noise·C⁻¹·m` for many entities."""
+
+    fixed: Counterparts
+    precision: Doubles
+    pull: Doubles
+    _packed_prior: Floats
+
+    @classmethod
+    def of(cls, fixed: Counterparts, prior: Prior, noise: float) -> "Problem":
+        precision = noise * np.linalg.inv(prior.covariance)
+        pull = precision @ prior.mean
+        unknowns = len(pull)
+        square = np.zeros((fixed.size + 3, fixed.size + 3), np.float32)
+        square[:unknowns, :unknowns] = precision
+        square[unknowns, :unknowns] = pull
+        return cls(fixed, precision, pull, square[np.tril_indices(len(square))])
+
+    def solve(self, rows: Rows) -> tuple[Floats, Floats, Floats]:
+        """Each entity's solution, its matrix's diagonal, and its unexplained squared targets."""
+        return kernel.solve(rows, self.fixed, self._packed_prior, _NO_SUMS)
+
+    def zero_sums(self, count: int) -> Doubles:
+        return np.zeros((count, self.fixed.size * (self.fixed.size + 1) // 2))
+
+    def add(self, rows: Rows, sums: Doubles) -> None:
+        kernel.add_sums(rows, self.fixed, 1.0, sums)
+
+    def remove(self, rows: Rows, sums: Doubles) -> None:
+        kernel.add_sums(rows, self.fixed, -1.0, sums)
+
+    def solve_sums(self, sums: Doubles) -> Floats:
+        starts = np.zeros(len(sums) + 1, np.int64)
+        nothing = Rows(starts, np.empty(0, np.int32), np.empty(0, np.float32))
+        return kernel.solve(nothing, self.fixed, self._packed_prior, sums)[0]

@@ -1,0 +1,158 @@
+"""A folder of snapshots. Model `n` exists once `models/n.json` does, and that happens once."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+import pyarrow as pa
+
+from foldin.compiled import in_parallel
+from foldin.errors import StoreError
+from foldin.snapshot import Snapshot
+from foldin.store.manifest import FORMAT, LogPosition, Manifest, Promotion, StoredPrior
+from foldin.store.tables import Table, from_tables, to_tables
+from foldin.times import now, show_time
+
+Document = TypeVar("Document")
+_MANIFEST = "manifest.json"
+
+
+class Store:
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        text = os.fspath(location)
+        if text.startswith("file://"):
+            text = unquote(urlsplit(text).path)
+        elif "://" in text:
+            raise StoreError(f"the store must be a folder, not {urlsplit(text).scheme}://")
+        self.root = Path(text).expanduser()
+
+    def newest(self) -> int:
+        """The number of the current model, or 0."""
+        try:
+            names = [path.stem for path in (self.root / "models").iterdir()]
+        except FileNotFoundError:
+            return 0
+        except OSError as error:
+            raise StoreError(f"cannot read the store {self.root}: {error.strerror}") from None
+        return max(map(int, filter(str.isdecimal, names)), default=0)
+
+    def current(self) -> Manifest | None:
+        return self.manifest(model) if (model := self.newest()) else None
+
+    def manifest(self, model: int) -> Manifest:
+        record = _decode(self._record(model), None, Promotion)
+        if record.format > FORMAT:
+            raise StoreError(f"model {model} has format {record.format}: upgrade foldin to open it")
+        return _decode(self.root / record.folder / _MANIFEST, record.manifest_sha256, Manifest)
+
+    def open(
+        self, manifest: Manifest | None = None, shards: Collection[int] | None = None
+    ) -> Snapshot:
+        """A snapshot, by default the current one, with the ratings of some or all shards."""
+        manifest = manifest or self.current()
+        if manifest is None:
+            raise StoreError(f"there is no snapshot in {self.root}: run foldin train FILE")
+
+        def read(name: str) -> Table:
+            data = _read(self.root / manifest.folder / name, manifest.sha256[name])
+            return pa.ipc.open_file(data).read_all()
+
+        wanted = range(manifest.shards) if shards is None else shards
+        return from_tables(
+            manifest, wanted, lambda names: pa.concat_tables(in_parallel(read, names))
+        )
+
+    def promote(
+        self, snapshot: Snapshot, parent: Manifest | None, shards: int, log: LogPosition | None
+    ) -> Manifest:
+        """Write a snapshot and make it the parent's successor, unless it has one by now."""
+        model = parent.model + 1 if parent else 1
+        folder = self.root / "snapshots" / f"{model:08}-{uuid.uuid4().hex[:12]}"
+        record = folder / "promotion.json"
+        try:
+            (self.root / "models").mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True)
+            manifest = Manifest(
+                format=FORMAT,
+                model=model,
+                store_id=parent.store_id if parent else uuid.uuid4().hex,
+                folder=folder.relative_to(self.root).as_posix(),
+                created=show_time(now()),
+                shards=shards,
+                log=log,
+                facts=snapshot.facts,
+                priors={
+                    kind: StoredPrior(*(part.tolist() for part in side.factors.prior))
+                    for kind, side in snapshot.sides.items()
+                },
+                sha256=dict(
+                    in_parallel(partial(_write_table, folder), [*to_tables(snapshot, shards)])
+                ),
+            )
+            digest = _write(folder / _MANIFEST, msgspec.json.encode(manifest))
+            _write(record, msgspec.json.encode(Promotion(FORMAT, manifest.folder, digest)))
+            for path in (folder, folder.parent, self.root):
+                _sync(path)
+            # A link appears whole, and fails if the name is taken.
+            self._record(model).hardlink_to(record)
+        except BaseException as error:
+            if not (record.exists() and record.stat().st_nlink > 1):
+                shutil.rmtree(folder, ignore_errors=True)
+            if isinstance(error, FileExistsError) and self._record(model).exists():
+                raise StoreError(f"another writer made model {model} first: run again") from None
+            if isinstance(error, OSError):
+                raise StoreError(
+                    f"cannot write to the store {self.root}: {error.strerror}"
+                ) from None
+            raise
+        _sync(self.root / "models")
+        return manifest
+
+    def _record(self, model: int) -> Path:
+        return self.root / "models" / f"{model:08}.json"
+
+
+def _write_table(folder: Path, named: tuple[str, Table]) -> tuple[str, str]:
+    name, table = named
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, table.schema) as writer:
+        writer.write_table(table)
+    return name, _write(folder / name, sink.getvalue())
+
+
+def _write(path: Path, data: Any) -> str:
+    path.write_bytes(data)
+    _sync(path)
+    return hashlib.sha256(data).hexdigest()
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _read(path: Path, sha256: str | None) -> bytes:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise StoreError(f"cannot read {path}: {error.strerror}") from None
+    if sha256 is not None and hashlib.sha256(data).hexdigest() != sha256:
+        raise StoreError(f"{path} is damaged: its checksum does not match")
+    return data
+
+
+def _decode(path: Path, sha256: str | None, document: type[Document]) -> Document:
+    try:
+        return msgspec.json.decode(_read(path, sha256), type=document)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise StoreError(f"{path} is damaged: {error}") from None

@@ -1,0 +1,71 @@
+"""Timestamps, held as milliseconds since 1970 UTC."""
+
+import time
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+
+from foldin.arrays import Int64s
+from foldin.errors import InputError
+
+NO_TIME = -(2**63)  # older than every event
+_SECONDS_BELOW = 1e11  # as seconds the year 5138, as milliseconds 1973
+_LARGEST = 2.5e14  # the year 9892
+_DAY = 86_400_000  # a local time read as UTC is less than this ahead
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def as_time(value: object) -> int:
+    """Epoch seconds or milliseconds, or ISO 8601, which is UTC unless it names an offset."""
+    if isinstance(value, np.datetime64):
+        return int(value.astype("datetime64[ms]").astype(np.int64))
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or value != value:
+        return NO_TIME
+    if isinstance(value, str):
+        value = _parse(value)
+    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < _LARGEST:
+        return round(value * 1000 if abs(value) < _SECONDS_BELOW else value)
+    if isinstance(value, date):
+        moment = datetime.fromisoformat(value.isoformat())
+        return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+    raise InputError(f"{value!r:.40} is not a time in epoch seconds, milliseconds or ISO 8601")
+
+
+def _parse(text: str) -> object:
+    for parser in (float, datetime.fromisoformat):
+        try:
+            return parser(text)
+        except ValueError:
+            continue
+    return text
+
+
+def as_times(values: Iterable[Any]) -> Int64s:
+    if hasattr(values, "__array__"):
+        array = np.asarray(values)
+        if array.dtype.kind == "M":
+            return array.astype("datetime64[ms]").astype(np.int64)  # NaT is NO_TIME
+        if array.dtype.kind in "iu" and len(array):
+            if array.min() >= 0 and array.max() < _SECONDS_BELOW:
+                return np.multiply(array, 1000, dtype=np.int64, casting="unsafe")
+            if array.min() >= _SECONDS_BELOW and array.max() < _LARGEST:
+                return array.astype(np.int64)
+        values = array.tolist()
+    return np.fromiter(map(as_time, values), np.int64)
+
+
+def refuse_future(times: Int64s) -> None:
+    """A time far ahead would be the last word on its pair for ever."""
+    if len(times) and times.max() > now() + _DAY:
+        raise InputError(f"the time {show_time(times.max())} is in the future")
+
+
+def show_time(milliseconds: int) -> str:
+    return f"{np.datetime64(int(milliseconds), 'ms').astype('datetime64[s]')}Z"

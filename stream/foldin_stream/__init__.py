@@ -1,0 +1,1 @@
+"""Intake and fold: rating events in, factor updates out."""
