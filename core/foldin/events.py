@@ -16,8 +16,8 @@ FILE_ORIGIN = 0  # plus the row, counted over all files ever trained on
 FOLD_IN_ORIGIN = 1 << 62  # plus the row: at the same time, later than all that came from Kafka
 
 
-def kafka_origin(partition: int, offset: int) -> int:
-    return (partition + 1) << _POSITION_BITS | offset
+def kafka_origins(partitions: Int64s, offsets: Int64s) -> Int64s:
+    return (partitions + 1) << _POSITION_BITS | offsets
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,3 @@
+from foldin_cli.main import main
+
+main()

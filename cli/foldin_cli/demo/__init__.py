@@ -1,0 +1,1 @@
+"""`foldin demo`: the whole system on one machine."""

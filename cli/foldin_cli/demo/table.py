@@ -1,0 +1,53 @@
+"""The factors as a consumer sees them: a table of the latest vector under each key."""
+
+from collections.abc import Collection
+
+import numpy as np
+from confluent_kafka import Message
+
+from foldin.arrays import Floats
+from foldin.ids import Ids, Kind
+from foldin.ranking import best_items, predicted_ratings
+from foldin.wire.factors import FactorUpdate, decode_update
+from foldin.wire.models import ModelInfo, decode_announcement
+
+
+class FactorTable:
+    info: ModelInfo
+
+    def __init__(self) -> None:
+        self._records: dict[str, bytes] = {}
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def update(self, message: Message) -> None:
+        if message.value() is None:
+            self._records.pop(message.key().decode(), None)
+        else:
+            self._records[message.key().decode()] = message.value()
+
+    def announce(self, message: Message) -> None:
+        if isinstance(announcement := decode_announcement(message.value()), ModelInfo):
+            self.info = announcement
+
+    def get(self, kind: Kind, name: str) -> FactorUpdate | None:
+        record = self._records.get(f"{kind}:{name}")
+        return decode_update(record) if record else None
+
+    def predict(self, users: Ids, items: Ids) -> Floats:
+        vectors = self._vectors("user", users), self._vectors("item", items)
+        return predicted_ratings(*vectors, self.info.rating_range)
+
+    def recommend(self, user: str, n: int, exclude: Collection[str]) -> list[str]:
+        items = [key.removeprefix("item:") for key in self._records if key.startswith("item:")]
+        allowed = np.array([item not in exclude for item in items])
+        rows, _ = best_items(
+            self._vectors("user", [user])[0], self._vectors("item", items), allowed, n
+        )
+        return [items[row] for row in rows]
+
+    def _vectors(self, kind: Kind, names: Collection[str]) -> Floats:
+        average = self.info.average_user if kind == "user" else self.info.average_item
+        updates = (self.get(kind, name) for name in names)
+        return np.array([update.vector if update else average for update in updates], np.float32)

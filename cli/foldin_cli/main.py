@@ -1,0 +1,199 @@
+"""The commands. Each imports what it needs when it runs, so that --help is quick."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from foldin.errors import FoldinError
+from foldin.settings import read_settings
+from foldin_cli import options
+from foldin_cli.terminal import say, start_logging, sweeping, working
+
+if TYPE_CHECKING:
+    from foldin.ratings import Ratings
+    from foldin.store import Manifest
+
+app = typer.Typer(
+    help="Keep a recommender's matrix factorization fresh: ratings in on Kafka, factors out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def demo(
+    file: Annotated[Path | None, typer.Argument(help="Ratings. Default: synthetic ones.")] = None,
+    engine: options.Engine = None,
+) -> None:
+    """Run the whole system on this machine, then clean up."""
+    from foldin_cli.demo.story import run_demo
+
+    run_demo(_read(file) if file else None, read_settings(None, engine=engine))
+
+
+@app.command()
+def broker(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 9092,
+    folder: Annotated[Path, typer.Option("--dir", help="Where it keeps its data.")] = Path("kafka"),
+) -> None:
+    """Run a real Apache Kafka on loopback, without Docker."""
+    from foldin_cli.broker.server import running_broker
+    from foldin_cli.processes import last_error
+
+    say("Starting Apache Kafka...")
+    stop = _stop_on_signal()
+    with running_broker(folder, port) as kafka:
+        print(f"Kafka is ready at {kafka.bootstrap}, with its data in {folder}", flush=True)
+        while not stop.wait(0.2):
+            if kafka.process.poll() is not None:
+                raise FoldinError(f"Kafka stopped: {last_error(kafka.log)}")
+
+
+@app.command()
+def train(
+    files: Annotated[list[Path], typer.Argument(help="Rating files.")],
+    engine: options.Engine = None,
+    rank: options.Rank = None,
+    sweeps: options.Sweeps = None,
+    seed: options.Seed = None,
+    plain: options.Plain = None,
+    store: options.Store = None,
+    bootstrap: options.Bootstrap = None,
+    prefix: options.Prefix = None,
+    config: options.Config = None,
+) -> None:
+    """Make a snapshot from rating files and all ratings that the store already has."""
+    model = {"rank": rank, "sweeps": sweeps, "seed": seed, "plain": plain, "engine": engine}
+    settings = read_settings(config, store=store, bootstrap=bootstrap, prefix=prefix, **model)
+    ratings = [_read(file) for file in files]
+    from foldin_batch import jobs
+
+    with sweeping("Training") as on_sweep:
+        manifest = jobs.train(settings, ratings, on_sweep)
+    _announce(manifest, settings.store)
+
+
+@app.command()
+def retrain(
+    engine: options.Engine = None,
+    rank: options.Rank = None,
+    sweeps: options.Sweeps = None,
+    seed: options.Seed = None,
+    plain: options.Plain = None,
+    store: options.Store = None,
+    bootstrap: options.Bootstrap = None,
+    prefix: options.Prefix = None,
+    config: options.Config = None,
+) -> None:
+    """Make a snapshot from the current one and the log. Running workers take it up."""
+    model = {"rank": rank, "sweeps": sweeps, "seed": seed, "plain": plain, "engine": engine}
+    settings = read_settings(config, store=store, bootstrap=bootstrap, prefix=prefix, **model)
+    from foldin_batch import jobs
+
+    with sweeping("Retraining") as on_sweep:
+        manifest = jobs.retrain(settings, on_sweep)
+    _announce(manifest, settings.store)
+
+
+@app.command()
+def stream(
+    metrics_port: options.MetricsPort = None,
+    store: options.Store = None,
+    bootstrap: options.Bootstrap = None,
+    prefix: options.Prefix = None,
+    config: options.Config = None,
+) -> None:
+    """Turn rating events into factor updates. Creates missing topics."""
+    where = {"store": store, "bootstrap": bootstrap, "prefix": prefix}
+    settings, stop = read_settings(config, metrics_port=metrics_port, **where), _stop_on_signal()
+    from foldin_stream.worker import run
+
+    run(settings, stop)
+
+
+@app.command()
+def produce(
+    file: Annotated[Path, typer.Argument(help="A rating file.")],
+    store: options.Store = None,
+    bootstrap: options.Bootstrap = None,
+    prefix: options.Prefix = None,
+    config: options.Config = None,
+) -> None:
+    """Send a file's ratings as events."""
+    settings = read_settings(config, store=store, bootstrap=bootstrap, prefix=prefix)
+    ratings = _read(file)
+    from foldin_cli.produce import RatingsProducer
+
+    RatingsProducer(settings).send(ratings, show_progress=True)
+    print(f"Sent {len(ratings):,} events to {settings.names.ratings}")
+
+
+@app.command()
+def tail(
+    from_start: Annotated[bool, typer.Option("--from-start", help="Old updates too.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Whole records, one a line.")] = False,
+    store: options.Store = None,
+    bootstrap: options.Bootstrap = None,
+    prefix: options.Prefix = None,
+    config: options.Config = None,
+) -> None:
+    """Print factor updates as they are published."""
+    settings = read_settings(config, store=store, bootstrap=bootstrap, prefix=prefix)
+    from foldin_cli.tail import print_updates
+
+    print_updates(settings, from_start, limit, as_json)
+
+
+def _read(file: Path) -> "Ratings":
+    with working(f"Reading {file}"):
+        from foldin.files import read_ratings
+
+        return read_ratings(file)
+
+
+def _announce(manifest: "Manifest", store: str) -> None:
+    facts = manifest.facts
+    low, high = facts.rating_range
+    print(
+        f"Model {manifest.model} is in {store}: {facts.ratings:,} ratings from {low:g} to {high:g}, "
+        f"rank {facts.recipe.rank}, {facts.sweeps} sweeps"
+    )
+
+
+def _stop_on_signal() -> Event:
+    """The first signal asks for a clean stop; a second one ends the process."""
+    stop = Event()
+
+    def ask(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, ask)
+    return stop
+
+
+def main() -> None:
+    start_logging()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # An exception, so that children are stopped and scratch folders removed.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        app()
+    except FoldinError as error:
+        sys.exit(f"foldin: {error}")
+    except OSError as error:
+        sys.exit(f"foldin: {error.filename or 'error'}: {os.strerror(error.errno or 0)}")
+    except Exception as error:
+        kafka = sys.modules.get("confluent_kafka")
+        if not (kafka and isinstance(error, kafka.KafkaException)):
+            raise
+        sys.exit(f"foldin: Kafka: {error.args[0].str()}")

@@ -1,0 +1,25 @@
+"""Sending ratings as events."""
+
+from foldin.kafka.clients import Sender, new_admin, send
+from foldin.kafka.topics import ensure_topic, topic_specs
+from foldin.ratings import Ratings
+from foldin.settings import Settings
+from foldin.wire.ratings import encode_events
+from foldin_cli.terminal import counted
+
+_AT_ONCE = 50_000
+
+
+class RatingsProducer:
+    def __init__(self, settings: Settings) -> None:
+        self._topic, self._sender = settings.names.ratings, Sender(settings)
+        spec = topic_specs(settings.names, settings.shards)[self._topic]
+        ensure_topic(new_admin(settings), self._topic, spec)
+
+    def send(self, ratings: Ratings, show_progress: bool = False) -> None:
+        """Return once Kafka has them all."""
+        starts = range(0, len(ratings), _AT_ONCE)
+        for start in counted(starts, len(starts), "Sending") if show_progress else starts:
+            events = encode_events(ratings[start : start + _AT_ONCE])
+            send(self._sender.producer, self._topic, events)
+        self._sender.flush()

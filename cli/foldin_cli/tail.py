@@ -1,0 +1,49 @@
+"""Printing the factors topic."""
+
+import json
+import sys
+from contextlib import closing
+
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, TopicPartition
+
+from foldin.errors import StreamError
+from foldin.kafka.clients import check, new_admin, new_consumer, receive
+from foldin.kafka.topics import describe
+from foldin.settings import Settings
+from foldin.wire.factors import decode_update
+from foldin_cli.terminal import say
+
+
+def print_updates(settings: Settings, from_start: bool, limit: int | None, as_json: bool) -> None:
+    topic = describe(new_admin(settings), settings.names.factors)
+    if topic is None:
+        raise StreamError(f"there is no topic {settings.names.factors}: run foldin stream first")
+    if not from_start:
+        say(f"Waiting for updates on {topic.name}; --from-start shows earlier ones.")
+    start, left = OFFSET_BEGINNING if from_start else OFFSET_END, limit or sys.maxsize
+    with closing(new_consumer(settings, settings.names.reader_group)) as consumer:
+        consumer.assign([TopicPartition(topic.name, at, start) for at in range(topic.partitions)])
+        while left:
+            for message in receive(consumer, min(left, 1000), wait=0.2):
+                check(message)
+                if not message.error():
+                    print((_as_json if as_json else _summary)(message.key(), message.value()))
+                    left -= 1
+            sys.stdout.flush()
+
+
+def _as_json(key: bytes, value: bytes | None) -> str:
+    if value:
+        return value.decode()
+    kind, _, name = key.decode().partition(":")
+    return json.dumps({"kind": kind, "id": name, "deleted": True})
+
+
+def _summary(key: bytes, value: bytes | None) -> str:
+    name = key.decode()
+    name = name if name.isprintable() else ascii(name)
+    if not value:
+        return f"{name:20} deleted"
+    update = decode_update(value)
+    numbers = ", ".join(f"{number:6.3f}" for number in update.vector[:3])
+    return f"{name:20} model {update.model}  {update.ratings:5} rating(s)  [{numbers}, ...]"

@@ -1,0 +1,53 @@
+"""Progress and messages. They go to standard error; results go to standard output."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from rich.console import Console
+from rich.progress import track
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from foldin.als.loop import OnSweep, Progress
+
+Item = TypeVar("Item")
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    _console.print(message)
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("foldin").setLevel(logging.INFO)
+
+
+def counted(items: Iterable[Item], total: int, doing: str) -> Iterable[Item]:
+    if not _console.is_terminal:
+        say(f"{doing}...")
+        return items
+    return track(items, doing, total, console=_console, transient=True)
+
+
+@contextmanager
+def working(doing: str) -> Iterator[Callable[[str], None]]:
+    """A spinner, or plain lines where there is no terminal. Gives a function to report with."""
+    if not _console.is_terminal:
+        say(f"{doing}...")
+        yield lambda news: say(f"  {news}")
+        return
+    with _console.status(Text(doing)) as status:
+        yield lambda news: status.update(Text(f"{doing}: {news}"))
+
+
+@contextmanager
+def sweeping(doing: str) -> Iterator["OnSweep"]:
+    def describe(progress: "Progress") -> str:
+        rmse = progress.validation_rmse
+        return f"sweep {progress.sweeps}" + (f", validation RMSE {rmse:.4f}" if rmse else "")
+
+    with working(doing) as report:
+        yield lambda progress: report(describe(progress))

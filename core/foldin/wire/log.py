@@ -1,0 +1,80 @@
+"""Records of the log: many checked, stamped ratings, as columns in MessagePack."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
+
+import msgspec
+import numpy as np
+
+from foldin.arrays import Int64s
+from foldin.errors import StreamError
+from foldin.events import Events
+from foldin.ids import KINDS, Ids, Kind, shards_of
+
+FORMAT = 1
+_MOST_BYTES = 250_000
+
+
+class LogRecord(msgspec.Struct, gc=False):
+    """Events for one shard, which owns their users or, by `kind`, their items."""
+
+    format: int
+    kind: Kind
+    users: list[str]
+    items: list[str]
+    values: bytes  # little-endian float32, NaN for a delete
+    times: bytes  # little-endian int64
+    origins: bytes  # little-endian int64
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(LogRecord).decode
+
+
+def pack(events: Events, shards: int) -> Iterator[tuple[int, bytes]]:
+    """Each event twice: for the shard of its user and for the shard of its item."""
+    users, items = (np.array(ids.names, object)[ids.codes] for ids in (events.users, events.items))
+
+    def encoded(kind: Kind, rows: Int64s) -> list[bytes]:
+        numbers = (
+            column[rows].tobytes() for column in (events.values, events.times, events.origins)
+        )
+        data = _encode(
+            LogRecord(FORMAT, kind, users[rows].tolist(), items[rows].tolist(), *numbers)
+        )
+        if len(data) <= _MOST_BYTES:
+            return [data]
+        parts = np.array_split(rows, len(data) // _MOST_BYTES + 1)
+        return [record for part in parts for record in encoded(kind, part)]
+
+    for kind in KINDS:
+        owners = events.ids(kind)
+        shard_of = shards_of(owners.names, shards)[owners.codes].astype(np.int16)
+        order = np.argsort(shard_of, kind="stable")
+        bounds = shard_of[order].searchsorted(np.arange(shards + 1)).tolist()
+        for shard, (start, end) in enumerate(pairwise(bounds)):
+            if start < end:
+                yield from ((shard, data) for data in encoded(kind, order[start:end]))
+
+
+def unpack(data: bytes | None, where: str) -> LogRecord:
+    try:
+        record = _decode(data or b"")
+    except ValueError as error:
+        raise StreamError(f"{where} is not a record of foldin's log: {error}") from None
+    if record.format > FORMAT:
+        raise StreamError(f"{where} has format {record.format}: upgrade foldin to read it")
+    return record
+
+
+def as_events(records: list[LogRecord]) -> Events:
+    def numbers(columns: Iterable[bytes], dtype: str) -> "np.ndarray":
+        return np.frombuffer(bytearray().join(columns), dtype)
+
+    return Events(
+        Ids.listed(list(chain.from_iterable(record.users for record in records))),
+        Ids.listed(list(chain.from_iterable(record.items for record in records))),
+        numbers((record.values for record in records), "<f4"),
+        numbers((record.times for record in records), "<i8"),
+        numbers((record.origins for record in records), "<i8"),
+    )

@@ -1,0 +1,123 @@
+"""Fold: follow the log on the shards that the group assigns, and publish their vectors."""
+
+import logging
+
+from confluent_kafka import OFFSET_END, Consumer, TopicPartition
+
+from foldin.errors import StreamError
+from foldin.kafka.clients import TIMEOUT, check, new_consumer
+from foldin.kafka.topics import Topic, check_log
+from foldin.settings import Settings
+from foldin.store import Store
+from foldin.wire.checkpoint import Checkpoint
+from foldin.wire.log import unpack
+from foldin_stream import metrics
+from foldin_stream.loader import Loaded, Loader
+from foldin_stream.publisher import AbortedError, Publisher
+from foldin_stream.shards import Committed, Entry, Shards
+
+_MOST_EVENTS = 200_000
+_REPUBLISH_AT_ONCE = 10_000
+_log = logging.getLogger("foldin.fold")
+
+
+class Fold:
+    def __init__(self, settings: Settings, log: Topic) -> None:
+        self._topic, self._store = log, Store(settings.store)
+        self._loader, self._publisher = Loader(self._store), Publisher(settings)
+        self._assigned: frozenset[int] = frozenset()
+        self._shards: Shards | None = None
+        self._least_model = 1
+        self._consumer = new_consumer(
+            settings, settings.names.fold_group, partition_assignment_strategy="range"
+        )
+        self._consumer.subscribe([log.name], self._on_assign, self._on_revoke)
+
+    def step(self) -> None:
+        if self._assigned and (loaded := self._loader.poll(self._least_model, self._assigned)):
+            self._start(loaded)
+        busy = self._shards and self._shards.incomplete and not self._shards.replaying
+        entries = self._receive(wait=0 if busy else 0.05)
+        if shards := self._shards:
+            if entries or busy:
+                with metrics.BATCH_SECONDS.labels("fold").time():
+                    self._fold(shards, entries)
+            metrics.set_lag("fold", self._consumer, self._topic.name, shards.positions)
+
+    def close(self) -> None:
+        self._consumer.close()
+        self._loader.close()
+
+    def _receive(self, wait: float) -> list[Entry]:
+        """Wait for one record, then take what has already arrived, up to a full batch."""
+        entries: list[Entry] = []
+        events = 0
+        while events < _MOST_EVENTS and (message := self._consumer.poll(wait)) is not None:
+            if self._shards is None:
+                break
+            check(message)
+            if not message.error():
+                shard, offset = message.partition(), message.offset()
+                record = unpack(message.value(), f"offset {offset} of {self._topic.name}/{shard}")
+                entries.append(Entry(shard, offset, record))
+                events += len(record.users)
+            wait = 0
+        return entries
+
+    def _fold(self, shards: Shards, entries: list[Entry]) -> None:
+        publication = shards.advance(entries, _REPUBLISH_AT_ONCE)
+        if not publication.commits:
+            return
+        try:
+            membership = self._consumer.consumer_group_metadata()
+            self._publisher.publish(publication, shards.info, membership)
+        except AbortedError as error:
+            metrics.ERRORS.labels("transaction").inc()
+            _log.warning(
+                "a transaction was aborted, so starting again from the last one: %s", error
+            )
+            self._reset(self._assigned)
+            return
+        if publication.completed and not shards.incomplete:
+            _log.info("model %d is fully published", shards.manifest.model)
+
+    def _start(self, loaded: Loaded) -> None:
+        manifest = loaded.manifest
+        check_log(self._topic, manifest)
+        committed = self._committed()
+        checkpoints = [checkpoint for _, checkpoint in committed.values() if checkpoint]
+        published = max((checkpoint.model for checkpoint in checkpoints), default=0)
+        foreign = any(checkpoint.store_id != manifest.store_id for checkpoint in checkpoints)
+        if foreign or (published > manifest.model and published > self._store.newest()):
+            raise StreamError(
+                f"the published factors are of a model {published} that {self._store.root} does not "
+                "have: use the store that they came from, or start afresh with another --prefix"
+            )
+        if published > manifest.model:
+            self._least_model = published
+            return
+        self._shards, self._least_model = Shards(*loaded, committed), manifest.model + 1
+        for shard, offset in self._shards.positions.items():
+            self._consumer.seek(TopicPartition(self._topic.name, shard, offset))
+        metrics.MODEL.set(manifest.model)
+        _log.info("folding into model %d on %d shard(s)", manifest.model, len(committed))
+
+    def _committed(self) -> dict[int, Committed]:
+        partitions = [TopicPartition(self._topic.name, shard) for shard in self._assigned]
+        return {
+            found.partition: Committed(found.offset, Checkpoint.decode(found.metadata))
+            for found in self._consumer.committed(partitions, 2 * TIMEOUT)
+        }
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        # Parked at the end until a snapshot says where to start.
+        consumer.assign([TopicPartition(at.topic, at.partition, OFFSET_END) for at in partitions])
+        self._reset(frozenset(at.partition for at in partitions))
+
+    def _on_revoke(self, _: Consumer, __: list[TopicPartition]) -> None:
+        self._reset(frozenset())
+
+    def _reset(self, assigned: frozenset[int]) -> None:
+        self._assigned, self._shards, self._least_model = assigned, None, 1
+        self._loader.forget()
+        metrics.MODEL.set(0)

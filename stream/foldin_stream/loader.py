@@ -1,0 +1,83 @@
+"""Opening snapshots in the background, while the old one goes on serving."""
+
+import logging
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.errors import StoreError
+from foldin.events import FOLD_IN_ORIGIN
+from foldin.fold.state import State
+from foldin.fold.step import long_history
+from foldin.ratings import Ratings
+from foldin.snapshot import Snapshot
+from foldin.store import Manifest, Store
+from foldin_stream import metrics
+
+_LOOK_SECONDS = 0.25
+_RETRY_SECONDS = 10.0
+_log = logging.getLogger("foldin.fold")
+
+
+class Loaded(NamedTuple):
+    manifest: Manifest
+    state: State
+
+
+class Loader:
+    def __init__(self, store: Store) -> None:
+        self._store, self._pool = store, ThreadPoolExecutor(1)
+        self._job: Future[Loaded | None] | None = None
+        self._due, self._said_empty = 0.0, False
+        self._retry_at: dict[int, float] = {}
+
+    def poll(self, at_least: int, shards: frozenset[int]) -> Loaded | None:
+        """The newest sound model numbered `at_least` or more, once it is open. Never waits."""
+        if self._job is None and time.monotonic() >= self._due:
+            self._job = self._pool.submit(self._load, at_least, shards)
+        if self._job is None or not self._job.done():
+            return None
+        job, self._job, self._due = self._job, None, time.monotonic() + _LOOK_SECONDS
+        return job.result()
+
+    def forget(self) -> None:
+        """Drop whatever is being opened: it is for other shards."""
+        self._job, self._due = None, 0.0
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _load(self, at_least: int, shards: frozenset[int]) -> Loaded | None:
+        model = 0  # stands for the store itself until that has been listed
+        try:
+            if self._is_resting(model):
+                return None
+            newest = self._store.newest()
+            if not newest and not self._said_empty:
+                _log.info("waiting for a first snapshot in %s: run foldin train", self._store.root)
+                self._said_empty = True
+            for model in range(newest, at_least - 1, -1):
+                if not self._is_resting(model):
+                    manifest = self._store.manifest(model)
+                    snapshot = self._store.open(
+                        manifest, [s for s in shards if s < manifest.shards]
+                    )
+                    _warm_up(snapshot)
+                    return Loaded(manifest, State.of(snapshot))
+        except StoreError as error:
+            self._retry_at[model] = time.monotonic() + _RETRY_SECONDS
+            metrics.ERRORS.labels("snapshot").inc()
+            _log.error("%s", error)
+        return None
+
+    def _is_resting(self, model: int) -> bool:
+        return time.monotonic() < self._retry_at.get(model, 0)
+
+
+def _warm_up(snapshot: Snapshot) -> None:
+    """Have the tables built and the code compiled before the first real event needs them."""
+    users = [0] + [1] * long_history(snapshot.facts.recipe.rank)
+    ratings = Ratings(users, range(len(users)), np.full(len(users), snapshot.facts.units.mean))
+    State.of(snapshot).apply("user", ratings.stamped(FOLD_IN_ORIGIN))

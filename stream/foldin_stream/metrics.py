@@ -1,0 +1,31 @@
+"""Every metric that the stream exports."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from confluent_kafka import Consumer, TopicPartition
+from prometheus_client import Counter, Gauge, Histogram
+
+from foldin.wire.ratings import Reason
+
+EVENTS = Counter("foldin_events", "Rating events accepted into the log")
+DEAD_LETTERS = Counter("foldin_dead_letters", "Events sent to the dead-letter topic", ["reason"])
+UPDATES = Counter("foldin_updates", "Vectors and tombstones committed to the factors topic")
+ERRORS = Counter("foldin_errors", "Failures that the worker got over", ["kind"])
+LAG = Gauge("foldin_lag_records", "Records of this worker's partitions not yet handled", ["stage"])
+MODEL = Gauge("foldin_model", "The model that this worker folds into, or 0")
+BATCH_SECONDS = Histogram("foldin_batch_seconds", "Time to handle one batch", ["stage"])
+
+for _reason in get_args(Reason):
+    DEAD_LETTERS.labels(_reason)
+for _kind in ("snapshot", "transaction", "commit"):
+    ERRORS.labels(_kind)
+
+
+def set_lag(stage: str, consumer: Consumer, topic: str, positions: Mapping[int, int]) -> None:
+    """From the ends that the latest fetches reported, so that it costs no request."""
+    lag = 0
+    for partition, position in positions.items():
+        ends = consumer.get_watermark_offsets(TopicPartition(topic, partition), cached=True)
+        lag += max(0, ends[1] - position)
+    LAG.labels(stage).set(lag)

@@ -1,0 +1,88 @@
+"""Vectors, swap markers and log offsets, committed together or not at all."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from foldin.ids import shards_of
+from foldin.kafka.clients import TIMEOUT, new_producer, send
+from foldin.settings import Settings
+from foldin.wire.factors import encode_updates
+from foldin.wire.models import ModelInfo, ShardComplete
+from foldin_stream import metrics
+from foldin_stream.shards import Publication
+
+
+class AbortedError(Exception):
+    """Nothing of the transaction was published."""
+
+
+class Publisher:
+    def __init__(self, settings: Settings) -> None:
+        self._names = settings.names
+        self._producer = new_producer(
+            settings,
+            transactional_id=f"{self._names.fold_group}.{uuid.uuid4().hex}",
+            transaction_timeout_ms=20_000,
+        )
+        self._ends: dict[int, int] = defaultdict(int)
+        _retrying(self._producer.init_transactions)
+
+    def publish(self, publication: Publication, info: ModelInfo, membership: Any) -> None:
+        """The offsets carry our group membership, so Kafka refuses a worker that lost its shards."""
+        offsets = [
+            TopicPartition(
+                self._names.log, shard, offset, checkpoint.encode() if checkpoint else ""
+            )
+            for shard, (offset, checkpoint) in publication.commits.items()
+        ]
+        producer = self._producer
+        try:
+            producer.begin_transaction()
+            self._send_vectors(publication, info)
+            if publication.completed:
+                self._send_markers(publication.completed, info)
+            _retrying(producer.send_offsets_to_transaction, offsets, membership)
+            _retrying(producer.commit_transaction)
+        except KafkaException as failure:
+            error = failure.args[0]
+            if not (error.txn_requires_abort() or error.code() == KafkaError._STATE):
+                raise
+            _retrying(producer.abort_transaction)
+            raise AbortedError(error.str()) from None
+        metrics.UPDATES.inc(sum(len(vectors.ids) for vectors in publication.vectors))
+
+    def _send_vectors(self, publication: Publication, info: ModelInfo) -> None:
+        by_shard = defaultdict(list)
+        for vectors in publication.vectors:
+            shards = shards_of(vectors.ids, info.shards).tolist()
+            for shard, update in zip(shards, encode_updates(*vectors, info.model), strict=True):
+                by_shard[shard].append(update)
+        for shard, updates in by_shard.items():
+            send(self._producer, self._names.factors, updates[:-1], shard)
+            send(
+                self._producer, self._names.factors, updates[-1:], shard, on_delivery=self._note_end
+            )
+
+    def _note_end(self, error: KafkaError | None, message: Message) -> None:
+        if not error:
+            self._ends[message.partition()] = message.offset() + 1
+
+    def _send_markers(self, shards: list[int], info: ModelInfo) -> None:
+        self._producer.flush()
+        markers = [ShardComplete(shard, info.model, self._ends[shard]) for shard in shards]
+        records = [(record.key, msgspec.json.encode(record)) for record in (info, *markers)]
+        send(self._producer, self._names.models, records, 0)
+
+
+def _retrying(call: Callable[..., None], *arguments: Any) -> None:
+    while True:
+        try:
+            return call(*arguments, TIMEOUT)
+        except KafkaException as failure:
+            if not failure.args[0].retriable():
+                raise
