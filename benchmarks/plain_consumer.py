@@ -5,6 +5,7 @@ unsettled item once a batch, and publishes the same JSON in transactions.
 Arguments: bootstrap, prefix, store, batch size.
 """
 
+import gc
 import sys
 
 import numpy as np
@@ -100,6 +101,7 @@ def main(bootstrap: str, prefix: str, store: str, batch: str) -> None:
     producer = Producer(common | {"transactional.id": f"{prefix}plain", "linger.ms": 20})
     producer.init_transactions()
     consumer.subscribe([f"{prefix}ratings"])
+    gc.disable()
 
     while True:
         if (first := consumer.poll(1)) is None:

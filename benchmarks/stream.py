@@ -16,8 +16,8 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
 import foldin
 from benchmarks.common import spread, trained_and_later
-from foldin.kafka.clients import new_admin, new_consumer, new_producer, receive, send
-from foldin.kafka.progress import caught_up, lag
+from foldin.kafka.clients import new_admin, new_consumer, new_producer, send
+from foldin.kafka.progress import Progress
 from foldin.kafka.topics import ensure_topic, topic_specs
 from foldin.ratings import Ratings
 from foldin.settings import Settings
@@ -33,7 +33,7 @@ PEER_BATCHES = 20_000, 200_000
 
 def events_a_second(settings: Settings, events: Ratings, peer_batch: int | None) -> float:
     """Events wait in an open transaction, so that producing them is outside the time."""
-    names, admin = settings.names, new_admin(settings)
+    names, admin, progress = settings.names, new_admin(settings), Progress(settings)
     specs = topic_specs(names, settings.shards)
     topics = {name: ensure_topic(admin, name, spec) for name, spec in specs.items()}
     if peer_batch:
@@ -46,8 +46,8 @@ def events_a_second(settings: Settings, events: Ratings, peer_batch: int | None)
     def done() -> bool:
         if peer_batch:  # which may not commit past a partition's last transaction marker
             ratings = topics[names.ratings]
-            return lag(admin, f"{settings.prefix}plain", ratings) <= ratings.partitions
-        return caught_up(admin, names, model=1)
+            return progress.lag(f"{settings.prefix}plain", ratings) <= ratings.partitions
+        return progress.caught_up(model=1)
 
     producer = new_producer(
         settings, transactional_id=settings.prefix, transaction_timeout_ms=600_000
@@ -78,7 +78,7 @@ def largest_difference(
             [TopicPartition(settings.names.factors, n, OFFSET_BEGINNING) for n in unread]
         )
         while unread:
-            for message in receive(consumer, 10_000, 1):
+            for message in consumer.consume(10_000, 0.1):
                 if message.error() and message.error().code() == KafkaError._PARTITION_EOF:
                     unread.discard(message.partition())
                 else:

@@ -7,11 +7,13 @@ from confluent_kafka import TopicPartition
 
 from foldin.errors import StreamError
 from foldin.events import Events
-from foldin.kafka.clients import TIMEOUT, check, new_admin, new_consumer, receive
+from foldin.kafka.clients import new_admin, new_consumer, receive
 from foldin.kafka.topics import check_log, describe, end_offsets
 from foldin.settings import Settings
 from foldin.store import LogPosition, Manifest
 from foldin.wire.log import as_events, unpack
+
+_SILENCE_SECONDS = 60
 
 
 def read_log(settings: Settings, parent: Manifest | None) -> tuple[Events, LogPosition]:
@@ -31,12 +33,11 @@ def read_log(settings: Settings, parent: Manifest | None) -> tuple[Events, LogPo
         consumer.assign([TopicPartition(log.name, shard, starts[shard]) for shard in unread])
         heard = time.monotonic()
         while unread:
-            if time.monotonic() - heard > TIMEOUT:
+            if time.monotonic() - heard > _SILENCE_SECONDS:
                 raise StreamError(f"Kafka stopped answering while {log.name} was being read")
             for message in receive(consumer, 1000, wait=0.5):
-                check(message)
                 shard, offset = message.partition(), message.offset()
-                if not message.error() and shard in unread:
+                if shard in unread:
                     records.append(
                         unpack(message.value(), f"offset {offset} of {log.name}/{shard}")
                     )

@@ -7,7 +7,7 @@ from contextlib import closing
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, TopicPartition
 
 from foldin.errors import StreamError
-from foldin.kafka.clients import check, new_admin, new_consumer, receive
+from foldin.kafka.clients import new_admin, new_consumer, receive
 from foldin.kafka.topics import describe
 from foldin.settings import Settings
 from foldin.wire.factors import decode_update
@@ -25,10 +25,8 @@ def print_updates(settings: Settings, from_start: bool, limit: int | None, as_js
         consumer.assign([TopicPartition(topic.name, at, start) for at in range(topic.partitions)])
         while left:
             for message in receive(consumer, min(left, 1000), wait=0.2):
-                check(message)
-                if not message.error():
-                    print((_as_json if as_json else _summary)(message.key(), message.value()))
-                    left -= 1
+                print((_as_json if as_json else _summary)(message.key(), message.value()))
+                left -= 1
             sys.stdout.flush()
 
 

@@ -34,6 +34,10 @@ class Events:
     def ids(self, kind: Kind) -> Ids:
         return self.users if kind == "user" else self.items
 
+    def take(self, rows: Int64s) -> "Events":
+        numbers = self.values[rows], self.times[rows], self.origins[rows]
+        return Events(self.users.take(rows), self.items.take(rows), *numbers)
+
     @classmethod
     def joined(cls, parts: Sequence["Events"]) -> "Events":
         if len(parts) == 1:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -22,29 +23,25 @@ def now() -> int:
 
 def as_time(value: object) -> int:
     """Epoch seconds or milliseconds, or ISO 8601, which is UTC unless it names an offset."""
+    if type(value) is float or type(value) is int:
+        if -_SECONDS_BELOW < value < _SECONDS_BELOW:
+            return round(value * 1000)
+        if -_LARGEST < value < _LARGEST:
+            return round(value)
+    if value is None or value != value:  # NaN and NaT too
+        return NO_TIME
     if isinstance(value, np.datetime64):
         return int(value.astype("datetime64[ms]").astype(np.int64))
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or value != value:
-        return NO_TIME
+    if isinstance(value, np.number):
+        return as_time(value.item())
     if isinstance(value, str):
-        value = _parse(value)
-    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < _LARGEST:
-        return round(value * 1000 if abs(value) < _SECONDS_BELOW else value)
+        for parse in (float, datetime.fromisoformat):
+            with suppress(ValueError):
+                return as_time(parse(value))
     if isinstance(value, date):
         moment = datetime.fromisoformat(value.isoformat())
         return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
     raise InputError(f"{value!r:.40} is not a time in epoch seconds, milliseconds or ISO 8601")
-
-
-def _parse(text: str) -> object:
-    for parser in (float, datetime.fromisoformat):
-        try:
-            return parser(text)
-        except ValueError:
-            continue
-    return text
 
 
 def as_times(values: Iterable[Any]) -> Int64s:

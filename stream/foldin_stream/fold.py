@@ -1,11 +1,14 @@
 """Fold: follow the log on the shards that the group assigns, and publish their vectors."""
 
 import logging
+import time
+from threading import Event
 
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
 from foldin.errors import StreamError
-from foldin.kafka.clients import TIMEOUT, check, new_consumer
+from foldin.kafka.clients import cached_lag, new_consumer, usable
+from foldin.kafka.retry import committed
 from foldin.kafka.topics import Topic, check_log
 from foldin.settings import Settings
 from foldin.store import Store
@@ -16,13 +19,15 @@ from foldin_stream.loader import Loaded, Loader
 from foldin_stream.publisher import AbortedError, Publisher
 from foldin_stream.shards import Committed, Entry, Shards
 
-_MOST_EVENTS = 200_000
+_MOST_FLOATS = 30_000_000  # that one batch could oblige us to publish
+_MOST_GATHERING_SECONDS = 2.0
 _REPUBLISH_AT_ONCE = 10_000
 _log = logging.getLogger("foldin.fold")
 
 
 class Fold:
-    def __init__(self, settings: Settings, log: Topic) -> None:
+    def __init__(self, settings: Settings, log: Topic, intake_behind: Event) -> None:
+        self._intake_behind = intake_behind
         self._topic, self._store = log, Store(settings.store)
         self._loader, self._publisher = Loader(self._store), Publisher(settings)
         self._assigned: frozenset[int] = frozenset()
@@ -42,26 +47,34 @@ class Fold:
             if entries or busy:
                 with metrics.BATCH_SECONDS.labels("fold").time():
                     self._fold(shards, entries)
-            metrics.set_lag("fold", self._consumer, self._topic.name, shards.positions)
+            metrics.LAG.labels("fold").set(
+                cached_lag(self._consumer, self._topic.name, shards.positions)
+            )
 
     def close(self) -> None:
         self._consumer.close()
         self._loader.close()
 
     def _receive(self, wait: float) -> list[Entry]:
-        """Wait for one record, then take what has already arrived, up to a full batch."""
+        """Wait for one record, then take what has arrived.
+
+        While intake has a backlog, wait for more: a larger batch solves each vector less often.
+        """
         entries: list[Entry] = []
-        events = 0
-        while events < _MOST_EVENTS and (message := self._consumer.poll(wait)) is not None:
+        floats, deadline = 0, time.monotonic() + _MOST_GATHERING_SECONDS
+        while floats < _MOST_FLOATS and time.monotonic() < deadline:
+            message = self._consumer.poll(wait)
             if self._shards is None:
+                return []
+            gathering = self._intake_behind.is_set()
+            if message is None and not gathering:
                 break
-            check(message)
-            if not message.error():
+            if message is not None and usable(message):
                 shard, offset = message.partition(), message.offset()
                 record = unpack(message.value(), f"offset {offset} of {self._topic.name}/{shard}")
                 entries.append(Entry(shard, offset, record))
-                events += len(record.users)
-            wait = 0
+                floats += len(record.users) * (self._shards.manifest.facts.recipe.rank + 16)
+            wait = 0.02 if gathering else 0
         return entries
 
     def _fold(self, shards: Shards, entries: list[Entry]) -> None:
@@ -84,8 +97,8 @@ class Fold:
     def _start(self, loaded: Loaded) -> None:
         manifest = loaded.manifest
         check_log(self._topic, manifest)
-        committed = self._committed()
-        checkpoints = [checkpoint for _, checkpoint in committed.values() if checkpoint]
+        commits = self._committed()
+        checkpoints = [checkpoint for _, checkpoint in commits.values() if checkpoint]
         published = max((checkpoint.model for checkpoint in checkpoints), default=0)
         foreign = any(checkpoint.store_id != manifest.store_id for checkpoint in checkpoints)
         if foreign or (published > manifest.model and published > self._store.newest()):
@@ -96,17 +109,17 @@ class Fold:
         if published > manifest.model:
             self._least_model = published
             return
-        self._shards, self._least_model = Shards(*loaded, committed), manifest.model + 1
+        self._shards, self._least_model = Shards(*loaded, commits), manifest.model + 1
         for shard, offset in self._shards.positions.items():
             self._consumer.seek(TopicPartition(self._topic.name, shard, offset))
         metrics.MODEL.set(manifest.model)
-        _log.info("folding into model %d on %d shard(s)", manifest.model, len(committed))
+        _log.info("folding into model %d on %d shard(s)", manifest.model, len(commits))
 
     def _committed(self) -> dict[int, Committed]:
         partitions = [TopicPartition(self._topic.name, shard) for shard in self._assigned]
         return {
             found.partition: Committed(found.offset, Checkpoint.decode(found.metadata))
-            for found in self._consumer.committed(partitions, 2 * TIMEOUT)
+            for found in committed(self._consumer, partitions)
         }
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:

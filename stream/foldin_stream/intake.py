@@ -2,19 +2,20 @@
 
 import logging
 import time
+from threading import Event
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
 
 from foldin.errors import StoreError
 from foldin.kafka.clients import (
     LARGEST_MESSAGE,
-    TIMEOUT,
     Sender,
-    check,
+    cached_lag,
     new_consumer,
     receive,
     send,
 )
+from foldin.kafka.retry import committed
 from foldin.settings import Settings
 from foldin.store import Store
 from foldin.times import now
@@ -29,7 +30,8 @@ _log = logging.getLogger("foldin.intake")
 
 
 class Intake:
-    def __init__(self, settings: Settings, shards: int) -> None:
+    def __init__(self, settings: Settings, shards: int, behind: Event) -> None:
+        self._behind = behind
         self._names, self._shards, self._store = settings.names, shards, Store(settings.store)
         self._set_scale, self._scale, self._scale_due = settings.scale, ANY_FLOAT32, 0.0
         self._committed: dict[int, int] = {}
@@ -39,26 +41,24 @@ class Intake:
 
     def step(self) -> None:
         """Handle what has arrived. It is in the log or a dead letter before it is committed."""
-        messages = receive(self._consumer, _MOST_RECORDS, wait=0.1)
-        records = [message for message in messages if not message.error()]
+        records = receive(self._consumer, _MOST_RECORDS, wait=0.1)
         if records:
             with metrics.BATCH_SECONDS.labels("intake").time():
                 self._forward(records)
-        if len(records) < len(messages):
-            for message in messages:
-                check(message)
         # Positions, unlike offsets of records, also move past transaction markers.
         positions = self._consumer.position(self._consumer.assignment())
         handled = {at.partition: at.offset for at in positions if at.offset >= 0}
         if handled and handled != self._committed:
             self._commit(handled)
-        metrics.set_lag("intake", self._consumer, self._names.ratings, handled)
+        lag = cached_lag(self._consumer, self._names.ratings, handled)
+        metrics.LAG.labels("intake").set(lag)
+        (self._behind.set if records and lag > _MOST_RECORDS else self._behind.clear)()
 
     def close(self) -> None:
         self._consumer.close()
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        starts = consumer.committed(partitions, TIMEOUT) if partitions else []
+        starts = committed(consumer, partitions)
         for start in starts:
             if start.offset < 0:
                 start.offset = OFFSET_BEGINNING

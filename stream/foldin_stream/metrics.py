@@ -1,9 +1,7 @@
 """Every metric that the stream exports."""
 
-from collections.abc import Mapping
 from typing import get_args
 
-from confluent_kafka import Consumer, TopicPartition
 from prometheus_client import Counter, Gauge, Histogram
 
 from foldin.wire.ratings import Reason
@@ -20,12 +18,3 @@ for _reason in get_args(Reason):
     DEAD_LETTERS.labels(_reason)
 for _kind in ("snapshot", "transaction", "commit"):
     ERRORS.labels(_kind)
-
-
-def set_lag(stage: str, consumer: Consumer, topic: str, positions: Mapping[int, int]) -> None:
-    """From the ends that the latest fetches reported, so that it costs no request."""
-    lag = 0
-    for partition, position in positions.items():
-        ends = consumer.get_watermark_offsets(TopicPartition(topic, partition), cached=True)
-        lag += max(0, ends[1] - position)
-    LAG.labels(stage).set(lag)

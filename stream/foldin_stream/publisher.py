@@ -2,14 +2,14 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from foldin.ids import shards_of
-from foldin.kafka.clients import TIMEOUT, new_producer, send
+from foldin.kafka.clients import new_producer, send
+from foldin.kafka.retry import TIMEOUT, patiently
 from foldin.settings import Settings
 from foldin.wire.factors import encode_updates
 from foldin.wire.models import ModelInfo, ShardComplete
@@ -30,7 +30,7 @@ class Publisher:
             transaction_timeout_ms=20_000,
         )
         self._ends: dict[int, int] = defaultdict(int)
-        _retrying(self._producer.init_transactions)
+        patiently(lambda: self._producer.init_transactions(TIMEOUT))
 
     def publish(self, publication: Publication, info: ModelInfo, membership: Any) -> None:
         """The offsets carry our group membership, so Kafka refuses a worker that lost its shards."""
@@ -46,13 +46,13 @@ class Publisher:
             self._send_vectors(publication, info)
             if publication.completed:
                 self._send_markers(publication.completed, info)
-            _retrying(producer.send_offsets_to_transaction, offsets, membership)
-            _retrying(producer.commit_transaction)
+            patiently(lambda: producer.send_offsets_to_transaction(offsets, membership, TIMEOUT))
+            patiently(lambda: producer.commit_transaction(TIMEOUT))
         except KafkaException as failure:
             error = failure.args[0]
             if not (error.txn_requires_abort() or error.code() == KafkaError._STATE):
                 raise
-            _retrying(producer.abort_transaction)
+            patiently(lambda: producer.abort_transaction(TIMEOUT))
             raise AbortedError(error.str()) from None
         metrics.UPDATES.inc(sum(len(vectors.ids) for vectors in publication.vectors))
 
@@ -77,12 +77,3 @@ class Publisher:
         markers = [ShardComplete(shard, info.model, self._ends[shard]) for shard in shards]
         records = [(record.key, msgspec.json.encode(record)) for record in (info, *markers)]
         send(self._producer, self._names.models, records, 0)
-
-
-def _retrying(call: Callable[..., None], *arguments: Any) -> None:
-    while True:
-        try:
-            return call(*arguments, TIMEOUT)
-        except KafkaException as failure:
-            if not failure.args[0].retriable():
-                raise

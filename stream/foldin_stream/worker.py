@@ -1,5 +1,6 @@
 """One `foldin stream` process: intake and fold, each on its own thread."""
 
+import gc
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -32,8 +33,13 @@ def run(settings: Settings, stop: Event) -> None:
         finally:
             stop.set()
 
+    intake_behind = Event()
+    stages = [Intake(settings, log.partitions, intake_behind), Fold(settings, log, intake_behind)]
+    # Batches hold many objects and no cycles: by default the collector would keep scanning them.
+    gc.freeze()
+    gc.set_threshold(100_000)
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(keep_stepping, [Intake(settings, log.partitions), Fold(settings, log)]))
+        list(pool.map(keep_stepping, stages))
 
 
 def _prepare_topics(settings: Settings) -> Topic:

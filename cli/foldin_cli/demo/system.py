@@ -11,8 +11,8 @@ from pathlib import Path
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from foldin.errors import FoldinError
-from foldin.kafka.clients import check, new_admin, new_consumer, receive
-from foldin.kafka.progress import caught_up
+from foldin.kafka.clients import new_admin, new_consumer, receive
+from foldin.kafka.progress import Progress
 from foldin.kafka.topics import end_offsets, ensure_topic, topic_specs
 from foldin.settings import Settings
 from foldin_cli.demo.table import FactorTable
@@ -27,7 +27,7 @@ class System:
         self, settings: Settings, consumer: Consumer, worker: "subprocess.Popen[bytes]", log: Path
     ) -> None:
         self._names, self._consumer, self._worker, self._log = settings.names, consumer, worker, log
-        self._admin = new_admin(settings)
+        self._admin, self._progress = new_admin(settings), Progress(settings)
         specs = topic_specs(self._names, settings.shards)
         topics = {name: ensure_topic(self._admin, name, spec) for name, spec in specs.items()}
         self._outputs = [topics[self._names.factors], topics[self._names.models]]
@@ -42,7 +42,7 @@ class System:
 
     def wait_for_worker(self, model: int) -> None:
         """Until every event sent so far has been committed, under this model."""
-        self.read_until(lambda: caught_up(self._admin, self._names, model), wait=0.005)
+        self.read_until(lambda: self._progress.caught_up(model), wait=0.005)
 
     def catch_up(self, model: int) -> None:
         """Until the table shows every event sent so far, under this model."""
@@ -66,10 +66,8 @@ class System:
             if self._worker.poll() is not None or time.monotonic() > deadline:
                 raise FoldinError(f"the stream has stopped: {last_error(self._log)}")
             for message in receive(self._consumer, 10_000, wait):
-                check(message)
-                if not message.error():
-                    is_update = message.topic() == self._names.factors
-                    (self.table.update if is_update else self.table.announce)(message)
+                is_update = message.topic() == self._names.factors
+                (self.table.update if is_update else self.table.announce)(message)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from foldin.fold.layers import Layers
 from foldin.fold.step import fold
 from foldin.history import NO_HISTORY, last_words
 from foldin.ids import KINDS, OTHER, Kind
-from foldin.snapshot import Snapshot
+from foldin.snapshot import Snapshot, is_settled
 
 
 class Vectors(NamedTuple):
@@ -38,10 +38,16 @@ class State:
 
     def apply(self, kind: Kind, events: Events) -> tuple["State", Int32s]:
         """Apply the users' or the items' copy of some events. Also gives the rows to publish."""
-        owners = self.directories[kind].enter(events.ids(kind))
+        side, owners = self.sides[kind], self.directories[kind].enter(events.ids(kind))
+        if kind == "item":
+            counts = side.base.counts[side.base_rows(owners)]
+            unsettled = np.flatnonzero(~is_settled(counts, self.snapshot.facts.recipe))
+            if not len(unsettled):
+                return self, owners[:0]
+            events, owners = events.take(unsettled), owners[unsettled]
         others = self.directories[OTHER[kind]].enter(events.ids(OTHER[kind]))
         batch = last_words(owners, others, events.values, events.times, events.origins)
-        side, moved = fold(self.snapshot, kind, self.sides[kind], batch)
+        side, moved = fold(self.snapshot, kind, side, batch)
         return replace(self, sides=self.sides | {kind: side}), moved
 
     def vectors(self, kind: Kind, rows: Int32s) -> Vectors:

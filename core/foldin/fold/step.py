@@ -9,7 +9,7 @@ from foldin.compiled import in_parallel, split_by_cost
 from foldin.fold.layers import Layer, Layers, States
 from foldin.history import History, select
 from foldin.ids import Kind
-from foldin.snapshot import Snapshot, is_settled
+from foldin.snapshot import Snapshot
 from foldin.solver.problem import solve_costs
 
 _JOB_NANOSECONDS = 2_000_000
@@ -23,9 +23,6 @@ def long_history(rank: int) -> int:
 def fold(snapshot: Snapshot, kind: Kind, side: Layers, events: History) -> tuple[Layers, Int32s]:
     """The side after the events, and the rows whose vector or count may have changed."""
     wins, in_snapshot, previous = side.judge(events)
-    if kind == "item":
-        counts = side.base.counts[side.base_rows(events.owners)]
-        wins &= np.repeat(~is_settled(counts, snapshot.facts.recipe), events.lengths)
     if not wins.any():
         return side, events.owners[:0]
     events, in_snapshot, previous = events.where(wins), in_snapshot[wins], previous[wins]

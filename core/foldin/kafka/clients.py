@@ -1,16 +1,15 @@
 """Kafka clients, set up for low latency and for losing nothing."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from foldin.errors import StreamError
 from foldin.settings import Settings
 
-TIMEOUT = 30.0
 LARGEST_MESSAGE = 100_000_000
 _log = logging.getLogger("foldin.kafka")
 
@@ -106,16 +105,17 @@ def send(
 
 
 def receive(consumer: Consumer, most: int, wait: float) -> list[Message]:
-    """Wait for one message, then take only those that have already arrived."""
+    """Wait for one record, then take only those that have already arrived."""
     first = consumer.poll(wait)
-    return [] if first is None else [first, *consumer.consume(most - 1, 0)]
+    messages = [] if first is None else [first, *consumer.consume(most - 1, 0)]
+    return list(filter(usable, messages)) if any(map(Message.error, messages)) else messages
 
 
-def check(message: Message) -> None:
-    """Raise what a consumer's error means for us, unless librdkafka gets over it by itself."""
+def usable(message: Message) -> bool:
+    """Whether it is a record. Raises for an error that librdkafka will not get over by itself."""
     error = message.error()
     if error is None:
-        return
+        return True
     if error.code() == KafkaError._AUTO_OFFSET_RESET:
         raise StreamError(
             f"partition {message.partition()} of {message.topic()} no longer has the records that "
@@ -124,3 +124,12 @@ def check(message: Message) -> None:
     if error.fatal():
         raise KafkaException(error)
     _log.warning("Kafka: %s", error.str())
+    return False
+
+
+def cached_lag(consumer: Consumer, topic: str, positions: Mapping[int, int]) -> int:
+    """From the ends that the latest fetches reported, so that it costs no request."""
+    return sum(
+        max(0, consumer.get_watermark_offsets(TopicPartition(topic, at), cached=True)[1] - position)
+        for at, position in positions.items()
+    )

@@ -7,7 +7,8 @@ from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPa
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from foldin.errors import StreamError
-from foldin.kafka.clients import LARGEST_MESSAGE, TIMEOUT
+from foldin.kafka.clients import LARGEST_MESSAGE
+from foldin.kafka.retry import TIMEOUT, patiently
 from foldin.settings import Names
 from foldin.store import Manifest
 
@@ -36,10 +37,11 @@ def topic_specs(names: Names, shards: int) -> dict[str, TopicSpec]:
 
 
 def describe(admin: AdminClient, name: str) -> Topic | None:
+    asked = TopicCollection([name])
     try:
-        found = admin.describe_topics(TopicCollection([name]), request_timeout=TIMEOUT)[
-            name
-        ].result()
+        found = patiently(
+            lambda: admin.describe_topics(asked, request_timeout=TIMEOUT)[name].result()
+        )
     except KafkaException as error:
         if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             return None
@@ -70,11 +72,13 @@ def ensure_topic(admin: AdminClient, name: str, spec: TopicSpec) -> Topic:
 
 def end_offsets(admin: AdminClient, topic: Topic) -> list[int]:
     """The offset after the last record of each partition, committed or not."""
-    partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
-    found = admin.list_offsets(
-        dict.fromkeys(partitions, OffsetSpec.latest()), request_timeout=TIMEOUT
-    )
-    return [found[partition].result().offset for partition in partitions]
+    asked = {TopicPartition(topic.name, at): OffsetSpec.latest() for at in range(topic.partitions)}
+
+    def ask() -> list[int]:
+        found = admin.list_offsets(asked, request_timeout=TIMEOUT)
+        return [found[partition].result().offset for partition in asked]
+
+    return patiently(ask)
 
 
 def check_log(log: Topic, manifest: Manifest) -> None:
