@@ -35,12 +35,9 @@ def read_log(settings: Settings, parent: Manifest | None) -> tuple[Events, LogPo
         while unread:
             if time.monotonic() - heard > _SILENCE_SECONDS:
                 raise StreamError(f"Kafka stopped answering while {log.name} was being read")
-            for message in receive(consumer, 1000, wait=0.5):
-                shard, offset = message.partition(), message.offset()
+            for shard, offset, record in map(unpack, receive(consumer, 1000, wait=0.5)):
                 if shard in unread:
-                    records.append(
-                        unpack(message.value(), f"offset {offset} of {log.name}/{shard}")
-                    )
+                    records.append(record)
                     heard = time.monotonic()
                     if offset + 1 >= ends[shard]:
                         unread.remove(shard)

@@ -162,8 +162,8 @@ def _announce(manifest: "Manifest", store: str) -> None:
     facts = manifest.facts
     low, high = facts.rating_range
     print(
-        f"Model {manifest.model} is in {store}: {facts.ratings:,} ratings from {low:g} to {high:g}, "
-        f"rank {facts.recipe.rank}, {facts.sweeps} sweeps"
+        f"Model {manifest.model} is in {store}: {facts.ratings:,} ratings "
+        f"from {low:g} to {high:g}, rank {facts.recipe.rank}, {facts.sweeps} sweeps"
     )
 
 

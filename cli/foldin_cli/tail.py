@@ -11,7 +11,7 @@ from foldin.kafka.clients import new_admin, new_consumer, receive
 from foldin.kafka.topics import describe
 from foldin.settings import Settings
 from foldin.wire.factors import decode_update
-from foldin_cli.terminal import say
+from foldin_cli.terminal import printable, say
 
 
 def print_updates(settings: Settings, from_start: bool, limit: int | None, as_json: bool) -> None:
@@ -25,7 +25,7 @@ def print_updates(settings: Settings, from_start: bool, limit: int | None, as_js
         consumer.assign([TopicPartition(topic.name, at, start) for at in range(topic.partitions)])
         while left:
             for message in receive(consumer, min(left, 1000), wait=0.2):
-                print((_as_json if as_json else _summary)(message.key(), message.value()))
+                print((_as_json if as_json else _summary)(message.key() or b"", message.value()))
                 left -= 1
             sys.stdout.flush()
 
@@ -38,8 +38,7 @@ def _as_json(key: bytes, value: bytes | None) -> str:
 
 
 def _summary(key: bytes, value: bytes | None) -> str:
-    name = key.decode()
-    name = name if name.isprintable() else ascii(name)
+    name = printable(key.decode())
     if not value:
         return f"{name:20} deleted"
     update = decode_update(value)

@@ -20,6 +20,11 @@ def say(message: str) -> None:
     _console.print(message)
 
 
+def printable(text: str) -> str:
+    """Users' text, with nothing that a terminal would act on."""
+    return text if text.isprintable() else ascii(text)
+
+
 def start_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("foldin").setLevel(logging.INFO)

@@ -1,6 +1,6 @@
 """The last word on each pair, grouped by owner: a user with its items, or the reverse."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,8 @@ class History(NamedTuple):
             return self
         counts = self.count_each(mask)
         left = counts > 0
-        return History(self.owners[left], starts_of(counts[left]), *(c[mask] for c in self[2:]))
+        columns = self.others[mask], self.values[mask], self.times[mask], self.origins[mask]
+        return History(self.owners[left], starts_of(counts[left]), *columns)
 
 
 NO_HISTORY = History(
@@ -85,10 +86,10 @@ def last_words(
         order = np.argsort(pairs)
         pairs = pairs[order]
     grouped, starts, kept_others = _keep_latest(pairs, other_bits, order, times, origins)
-    kept, columns = order[: len(kept_others)], (values, times, origins)
-    if len(kept) < _WORTH_THREADS:
-        return History(grouped, starts, kept_others, *(column[kept] for column in columns))
-    return History(grouped, starts, kept_others, *in_parallel(lambda c: c[kept], columns))
+    kept = order[: len(kept_others)]
+    columns: list[Any] = [values, times, origins]
+    each: Any = in_parallel if len(kept) >= _WORTH_THREADS else map
+    return History(grouped, starts, kept_others, *each(lambda column: column[kept], columns))
 
 
 @compiled

@@ -80,7 +80,7 @@ class Ratings:
 def _column(name: str, values: Iterable[Any], dtype: type) -> Any:
     try:
         with np.errstate(over="ignore"):
-            column = np.array(values if hasattr(values, "__len__") else list(values), dtype)
+            column: Any = np.array(values if hasattr(values, "__len__") else list(values), dtype)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a sequence of numbers: {error}") from None
     if column.ndim != 1:

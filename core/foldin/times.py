@@ -51,7 +51,7 @@ def as_times(values: Iterable[Any]) -> Int64s:
             return array.astype("datetime64[ms]").astype(np.int64)  # NaT is NO_TIME
         if array.dtype.kind in "iu" and len(array):
             if array.min() >= 0 and array.max() < _SECONDS_BELOW:
-                return np.multiply(array, 1000, dtype=np.int64, casting="unsafe")
+                return array.astype(np.int64) * 1000
             if array.min() >= _SECONDS_BELOW and array.max() < _LARGEST:
                 return array.astype(np.int64)
         values = array.tolist()

@@ -7,10 +7,11 @@ import numpy as np
 from foldin.events import Events, kafka_origins
 from foldin.ids import Ids
 from foldin.wire.ratings import BadEventError, parse_event
+from foldin.wire.record import Record
 
 
 class DeadLetter(NamedTuple):
-    record: Any
+    record: Record
     error: BadEventError
 
     @property
@@ -28,7 +29,7 @@ class DeadLetter(NamedTuple):
 
 
 def decode(
-    records: list[Any], scale: tuple[float, float], now: int
+    records: list[Record], scale: tuple[float, float], now: int
 ) -> tuple[Events, list[DeadLetter]]:
     fields: list[Any] = []
     dead = []

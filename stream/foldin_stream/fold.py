@@ -7,17 +7,17 @@ from threading import Event
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
 from foldin.errors import StreamError
-from foldin.kafka.clients import cached_lag, new_consumer, usable
+from foldin.kafka.clients import cached_lag, new_consumer, receive
 from foldin.kafka.retry import committed
 from foldin.kafka.topics import Topic, check_log
 from foldin.settings import Settings
 from foldin.store import Store
 from foldin.wire.checkpoint import Checkpoint
-from foldin.wire.log import unpack
+from foldin.wire.log import Entry, unpack
 from foldin_stream import metrics
 from foldin_stream.loader import Loaded, Loader
 from foldin_stream.publisher import AbortedError, Publisher
-from foldin_stream.shards import Committed, Entry, Shards
+from foldin_stream.shards import Committed, Shards
 
 _MOST_FLOATS = 30_000_000  # that one batch could oblige us to publish
 _MOST_GATHERING_SECONDS = 2.0
@@ -63,17 +63,15 @@ class Fold:
         entries: list[Entry] = []
         floats, deadline = 0, time.monotonic() + _MOST_GATHERING_SECONDS
         while floats < _MOST_FLOATS and time.monotonic() < deadline:
-            message = self._consumer.poll(wait)
+            arrived = [unpack(record) for record in receive(self._consumer, 32, wait)]
             if self._shards is None:
                 return []
             gathering = self._intake_behind.is_set()
-            if message is None and not gathering:
+            if not (arrived or gathering):
                 break
-            if message is not None and usable(message):
-                shard, offset = message.partition(), message.offset()
-                record = unpack(message.value(), f"offset {offset} of {self._topic.name}/{shard}")
-                entries.append(Entry(shard, offset, record))
-                floats += len(record.users) * (self._shards.manifest.facts.recipe.rank + 16)
+            entries += arrived
+            events = sum(len(entry.record.users) for entry in arrived)
+            floats += events * (self._shards.manifest.facts.recipe.rank + 16)
             wait = 0.02 if gathering else 0
         return entries
 
@@ -103,8 +101,8 @@ class Fold:
         foreign = any(checkpoint.store_id != manifest.store_id for checkpoint in checkpoints)
         if foreign or (published > manifest.model and published > self._store.newest()):
             raise StreamError(
-                f"the published factors are of a model {published} that {self._store.root} does not "
-                "have: use the store that they came from, or start afresh with another --prefix"
+                f"the published factors are of a model {published} that {self._store.root} "
+                "lacks: use the store that they came from, or start afresh with another --prefix"
             )
         if published > manifest.model:
             self._least_model = published

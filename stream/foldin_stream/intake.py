@@ -4,7 +4,7 @@ import logging
 import time
 from threading import Event
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
 
 from foldin.errors import StoreError
 from foldin.kafka.clients import (
@@ -21,6 +21,7 @@ from foldin.store import Store
 from foldin.times import now
 from foldin.wire.log import pack
 from foldin.wire.ratings import ANY_FLOAT32
+from foldin.wire.record import Record
 from foldin_stream import metrics
 from foldin_stream.decoding import decode
 
@@ -64,7 +65,7 @@ class Intake:
                 start.offset = OFFSET_BEGINNING
         consumer.assign(starts)
 
-    def _forward(self, records: list[Message]) -> None:
+    def _forward(self, records: list[Record]) -> None:
         events, dead = decode(records, self._current_scale(), now())
         producer = self._sender.producer
         for shard, data in pack(events, self._shards):

@@ -4,15 +4,15 @@ import uuid
 from collections import defaultdict
 from typing import Any
 
-import msgspec
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from foldin.ids import shards_of
 from foldin.kafka.clients import new_producer, send
 from foldin.kafka.retry import TIMEOUT, patiently
 from foldin.settings import Settings
 from foldin.wire.factors import encode_updates
-from foldin.wire.models import ModelInfo, ShardComplete
+from foldin.wire.models import ModelInfo, ShardComplete, encode_announcement
+from foldin.wire.record import Record
 from foldin_stream import metrics
 from foldin_stream.shards import Publication
 
@@ -33,7 +33,7 @@ class Publisher:
         patiently(lambda: self._producer.init_transactions(TIMEOUT))
 
     def publish(self, publication: Publication, info: ModelInfo, membership: Any) -> None:
-        """The offsets carry our group membership, so Kafka refuses a worker that lost its shards."""
+        """The offsets carry our membership, so Kafka refuses a worker that lost its shards."""
         offsets = [
             TopicPartition(
                 self._names.log, shard, offset, checkpoint.encode() if checkpoint else ""
@@ -68,12 +68,12 @@ class Publisher:
                 self._producer, self._names.factors, updates[-1:], shard, on_delivery=self._note_end
             )
 
-    def _note_end(self, error: KafkaError | None, message: Message) -> None:
+    def _note_end(self, error: KafkaError | None, message: Record) -> None:
         if not error:
             self._ends[message.partition()] = message.offset() + 1
 
     def _send_markers(self, shards: list[int], info: ModelInfo) -> None:
         self._producer.flush()
         markers = [ShardComplete(shard, info.model, self._ends[shard]) for shard in shards]
-        records = [(record.key, msgspec.json.encode(record)) for record in (info, *markers)]
+        records = [encode_announcement(info), *map(encode_announcement, markers)]
         send(self._producer, self._names.models, records, 0)

@@ -14,14 +14,8 @@ from foldin.fold.state import State, Vectors
 from foldin.ids import KINDS, Kind, shards_of
 from foldin.store import Manifest
 from foldin.wire.checkpoint import Checkpoint
-from foldin.wire.log import LogRecord, as_events
+from foldin.wire.log import Entry, as_events
 from foldin.wire.models import ModelInfo
-
-
-class Entry(NamedTuple):
-    shard: int
-    offset: int
-    record: LogRecord
 
 
 class Committed(NamedTuple):

@@ -20,7 +20,7 @@ from foldin.times import NO_TIME
 from foldin_batch import jobs
 from foldin_cli.broker.server import running_broker
 from foldin_cli.demo.system import System, running_system
-from foldin_cli.terminal import counted, sweeping, working
+from foldin_cli.terminal import counted, printable, sweeping, working
 
 _FEWEST_RATINGS = 100
 _ROUNDS = 200
@@ -41,11 +41,9 @@ def run_demo(ratings: Ratings | None, settings: Settings) -> None:
         where = {"store": str(folder / "store"), "bootstrap": broker.bootstrap}
         settings = msgspec.structs.replace(settings, **where)
 
-        with sweeping("Training (the first run also compiles the solver)") as on_sweep:
+        with sweeping(f"Training on the {settings.engine} engine") as on_sweep:
             facts = jobs.train(settings, [older], on_sweep).facts
-        print(
-            f"2. Trained model 1 on the oldest {facts.ratings:,} ratings ({settings.engine} engine)."
-        )
+        print(f"2. Trained model 1 on the oldest {facts.ratings:,} ratings.")
 
         with working("Starting foldin stream"):
             system = stack.enter_context(running_system(settings, folder))
@@ -122,10 +120,8 @@ def _show_new_user(system: System, older: Ratings, rating_range: tuple[float, fl
     user, rated = f"new-{uuid.uuid4().hex[:8]}", list[str]()
 
     def show(when: str) -> None:
-        items = system.table.recommend(user, 5, rated)
-        print(
-            f"   {when:30} top 5: {', '.join(item if item.isprintable() else ascii(item) for item in items)}"
-        )
+        items = ", ".join(map(printable, system.table.recommend(user, 5, rated)))
+        print(f"   {when:27} top 5: {items}")
 
     show("Before any rating")
     # Among the best-known items, love and hate the two ends of the strongest difference in taste.

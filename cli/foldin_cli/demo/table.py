@@ -3,13 +3,13 @@
 from collections.abc import Collection
 
 import numpy as np
-from confluent_kafka import Message
 
 from foldin.arrays import Floats
 from foldin.ids import Ids, Kind
 from foldin.ranking import best_items, predicted_ratings
 from foldin.wire.factors import FactorUpdate, decode_update
 from foldin.wire.models import ModelInfo, decode_announcement
+from foldin.wire.record import Record
 
 
 class FactorTable:
@@ -21,15 +21,16 @@ class FactorTable:
     def __len__(self) -> int:
         return len(self._records)
 
-    def update(self, message: Message) -> None:
-        if message.value() is None:
-            self._records.pop(message.key().decode(), None)
+    def update(self, record: Record) -> None:
+        key = (record.key() or b"").decode()
+        if value := record.value():
+            self._records[key] = value
         else:
-            self._records[message.key().decode()] = message.value()
+            self._records.pop(key, None)
 
-    def announce(self, message: Message) -> None:
-        if isinstance(announcement := decode_announcement(message.value()), ModelInfo):
-            self.info = announcement
+    def announce(self, record: Record) -> None:
+        if isinstance(news := decode_announcement(record.value() or b""), ModelInfo):
+            self.info = news
 
     def get(self, kind: Kind, name: str) -> FactorUpdate | None:
         record = self._records.get(f"{kind}:{name}")

@@ -54,4 +54,4 @@ def _orthonormal(columns: Floats) -> Floats:
     squares, directions = np.linalg.eigh(wide.T @ wide)
     spanned = squares > max(1e-12 * squares[-1], 1e-20)
     scales = np.where(spanned, squares, np.inf) ** -0.5
-    return (wide @ (directions * scales)[:, ::-1]).astype(np.float32)
+    return np.asarray(wide @ (directions * scales)[:, ::-1], np.float32)

@@ -39,7 +39,9 @@ def find_layout(lines: list[str]) -> Layout:
         for separator in SEPARATORS:
             cells = _cells(line, separator)
             if len(cells) in (3, 4) and _NUMBER.fullmatch(cells[2]) and at == filled[0][0]:
-                return Layout(separator, at, len(cells), dict(zip(_NAMES, range(len(cells)))))
+                return Layout(
+                    separator, at, len(cells), dict(zip(_NAMES, range(len(cells)), strict=False))
+                )
     at, line = filled[0]
     raise InputError(f"line {at + 1}: {_EXPECTED}, not {line.strip()!r:.80}")
 

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from foldin.errors import StreamError
 from foldin.settings import Settings
+from foldin.wire.record import Record
 
 LARGEST_MESSAGE = 100_000_000
 _log = logging.getLogger("foldin.kafka")
@@ -104,15 +105,19 @@ def send(
                 producer.poll(0.005)
 
 
-def receive(consumer: Consumer, most: int, wait: float) -> list[Message]:
+def receive(consumer: Consumer, most: int, wait: float) -> list[Record]:
     """Wait for one record, then take only those that have already arrived."""
     first = consumer.poll(wait)
-    messages = [] if first is None else [first, *consumer.consume(most - 1, 0)]
-    return list(filter(usable, messages)) if any(map(Message.error, messages)) else messages
+    messages = (
+        [] if first is None else [first, *(consumer.consume(most - 1, 0) if most > 1 else [])]
+    )
+    if any(map(Message.error, messages)):
+        messages = list(filter(_is_record, messages))
+    return cast(list[Record], messages)
 
 
-def usable(message: Message) -> bool:
-    """Whether it is a record. Raises for an error that librdkafka will not get over by itself."""
+def _is_record(message: Message) -> bool:
+    """Raises for an error that librdkafka will not get over by itself."""
     error = message.error()
     if error is None:
         return True

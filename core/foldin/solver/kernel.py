@@ -17,7 +17,7 @@ from foldin.solver.lanes import LANES, broadcast, load, maximum, prefetch, splat
 LINE = 16  # floats in a cache line
 _BLOCK_ROWS = 96
 _PREFETCH_AHEAD = 12
-_SMALLEST_PIVOT = 1e-6  # of the diagonal entry; anything less is float32 rounding
+_LEAST_RIDGE = 2e-5  # of the diagonal: under a weaker prior, rounding could leave it indefinite
 
 
 class Rows(NamedTuple):
@@ -161,10 +161,9 @@ def _solve_lanes(system: Floats, size: int, prior: Floats, diagonal: Floats) -> 
                 if row + step > column:
                     store(system, at * LANES, (entry - known) * inverse)
                 elif column < size - 1:
+                    entry = maximum(entry, load(system, at * LANES) * splat(1 + _LEAST_RIDGE))
                     store(diagonal, column * LANES, entry)
-                    inverse = splat(1) / sqrt(
-                        maximum(entry - known, entry * splat(_SMALLEST_PIVOT))
-                    )
+                    inverse = splat(1) / sqrt(entry - known)
                     store(system, at * LANES, inverse)
                 else:
                     store(system, at * LANES, entry - known)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -10,6 +11,7 @@ from foldin.arrays import Int64s
 from foldin.errors import StreamError
 from foldin.events import Events
 from foldin.ids import KINDS, Ids, Kind, shards_of
+from foldin.wire.record import Record
 
 FORMAT = 1
 _MOST_BYTES = 250_000
@@ -25,6 +27,12 @@ class LogRecord(msgspec.Struct, gc=False):
     values: bytes  # little-endian float32, NaN for a delete
     times: bytes  # little-endian int64
     origins: bytes  # little-endian int64
+
+
+class Entry(NamedTuple):
+    shard: int
+    offset: int
+    record: LogRecord
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -57,18 +65,20 @@ def pack(events: Events, shards: int) -> Iterator[tuple[int, bytes]]:
                 yield from ((shard, data) for data in encoded(kind, order[start:end]))
 
 
-def unpack(data: bytes | None, where: str) -> LogRecord:
+def unpack(message: Record) -> Entry:
+    shard, offset = message.partition(), message.offset()
     try:
-        record = _decode(data or b"")
+        record = _decode(message.value() or b"")
+        if record.format == FORMAT:
+            return Entry(shard, offset, record)
+        problem = f"it has format {record.format}; upgrade foldin"
     except ValueError as error:
-        raise StreamError(f"{where} is not a record of foldin's log: {error}") from None
-    if record.format > FORMAT:
-        raise StreamError(f"{where} has format {record.format}: upgrade foldin to read it")
-    return record
+        problem = f"foldin did not write it ({error})"
+    raise StreamError(f"cannot read offset {offset} of {message.topic()}/{shard}: {problem}")
 
 
 def as_events(records: list[LogRecord]) -> Events:
-    def numbers(columns: Iterable[bytes], dtype: str) -> "np.ndarray":
+    def numbers(columns: Iterable[bytes], dtype: str) -> Any:
         return np.frombuffer(bytearray().join(columns), dtype)
 
     return Events(

@@ -10,10 +10,6 @@ class ModelInfo(msgspec.Struct, tag="model", frozen=True):
     average_user: list[float]
     average_item: list[float]
 
-    @property
-    def key(self) -> str:
-        return f"model:{self.model}"
-
 
 class ShardComplete(msgspec.Struct, tag="complete", frozen=True):
     """Read up to `offset`, this partition of the factors holds all of `model` and nothing older."""
@@ -22,9 +18,10 @@ class ShardComplete(msgspec.Struct, tag="complete", frozen=True):
     model: int
     offset: int
 
-    @property
-    def key(self) -> str:
-        return f"shard:{self.shard}"
-
 
 decode_announcement = msgspec.json.Decoder(ModelInfo | ShardComplete).decode
+
+
+def encode_announcement(news: ModelInfo | ShardComplete) -> tuple[str, bytes]:
+    key = f"model:{news.model}" if isinstance(news, ModelInfo) else f"shard:{news.shard}"
+    return key, msgspec.json.encode(news)

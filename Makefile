@@ -1,0 +1,44 @@
+PYTHON ?= python3
+ENGINE ?= local
+BIN := .venv/bin
+
+.PHONY: demo test lint bench install java lock
+
+demo: .venv/$(if $(filter spark,$(ENGINE)),test,base).installed java
+	@$(BIN)/foldin demo --engine $(ENGINE) $(if $(FILE),"$(FILE)")
+
+install: .venv/base.installed
+
+test: lint java
+	$(BIN)/pytest
+
+lint: .venv/test.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: .venv/bench.installed java
+	$(BIN)/python -m benchmarks.train
+	$(BIN)/python -m benchmarks.stream
+	$(BIN)/python -m benchmarks.history
+
+java: .venv/base.installed
+	@scripts/ensure-java .venv
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("foldin needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing the packages in $<"
+	@$(BIN)/pip install --quiet --require-hashes --no-deps -r $<
+	@$(BIN)/pip install --quiet --no-deps --no-build-isolation -e .
+	@touch $@
+
+# Needs uv. The smaller sets are held to the versions of the larger ones.
+COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--generate-hashes --no-header --no-annotate --group build
+lock:
+	$(COMPILE) --extra spark --group bench -o requirements/bench.txt
+	$(COMPILE) --extra spark --group test -c requirements/bench.txt -o requirements/test.txt
+	$(COMPILE) -c requirements/test.txt -o requirements/base.txt

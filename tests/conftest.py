@@ -1,0 +1,35 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import foldin
+from foldin.events import FILE_ORIGIN
+from foldin.recipe import Recipe
+from foldin.synthetic import synthetic_ratings
+from foldin.training import build_snapshot
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+for name in list(os.environ):
+    if name.startswith("FOLDIN_") and not name.startswith(
+        ("FOLDIN_TEST", "FOLDIN_CACHE", "FOLDIN_MAVEN")
+    ):
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def ratings():
+    """Users u0 to u399 and items i0 to i299, some of them settled."""
+    return synthetic_ratings(users=400, items=300, count=15_000)
+
+
+@pytest.fixture(scope="session")
+def model(ratings):
+    return foldin.train(ratings, rank=8, sweeps=6)
+
+
+@pytest.fixture(scope="session")
+def snapshot(ratings):
+    return build_snapshot(ratings.stamped(FILE_ORIGIN), Recipe(rank=8, sweeps=6), len(ratings))

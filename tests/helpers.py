@@ -1,0 +1,73 @@
+import itertools
+import subprocess
+import sys
+
+import numpy as np
+
+from foldin import Ratings
+
+LATER = 1_700_000_000  # than every synthetic rating
+FOLDIN = [sys.executable, "-m", "foldin_cli"]
+
+
+def as_ratings(events):
+    """From (user, item, rating or None for a delete, seconds)."""
+    users, items, values, times = zip(*events, strict=True)
+    return Ratings(users, items, values, times, deleted=[value is None for value in values])
+
+
+def as_tuples(ratings):
+    columns = (
+        ratings.users,
+        ratings.items,
+        ratings.values.tolist(),
+        (ratings.times // 1000).tolist(),
+    )
+    return list(zip(*columns, strict=True))
+
+
+def write_csv(path, ratings):
+    lines = (",".join(map(str, row)) for row in as_tuples(ratings))
+    path.write_text("\n".join(["user,item,rating,timestamp", *lines]) + "\n")
+    return path
+
+
+def random_events(random, count, first_time=LATER):
+    """Known and new ids, repeated pairs and deletes, with distinct times in random order."""
+    users, items = random.integers(380, 430, count), random.integers(250, 330, count)
+    values = [None if n == 0 else n / 2 for n in random.integers(0, 11, count).tolist()]
+    times = (first_time + random.permutation(count)).tolist()
+    return [
+        (f"u{u}", f"i{i}", *rest) for u, i, *rest in zip(users, items, values, times, strict=True)
+    ]
+
+
+def predict_all(model, users, items):
+    return model.predict(*zip(*itertools.product(users, items), strict=True)).reshape(
+        len(users), -1
+    )
+
+
+def rmse(predicted, ratings):
+    return float(np.sqrt(np.mean((predicted - ratings.values) ** 2)))
+
+
+def run_foldin(*arguments, **options):
+    return subprocess.run(
+        [*FOLDIN, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+
+
+def assert_one_line_error(result, *words):
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    last = result.stderr.splitlines()[-1]
+    assert last.startswith("foldin: ")
+    assert all(word in last for word in words), last
+
+
+class FakeRecord:
+    def __init__(self, value, partition=0, offset=0, time=LATER * 1000):
+        self.value, self.partition, self.offset = lambda: value, lambda: partition, lambda: offset
+        self.timestamp, self.topic = lambda: (1, time), lambda: "ratings"
+        self.key = self.headers = lambda: None

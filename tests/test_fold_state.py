@@ -1,0 +1,155 @@
+"""Fold-in's state against the float64 reference: a pure function of the set of events."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foldin.events import FILE_ORIGIN, FOLD_IN_ORIGIN
+from foldin.fold.state import State
+from foldin.fold.step import long_history
+from foldin.history import last_words
+from foldin.ids import KINDS
+from foldin.recipe import Recipe
+from foldin.solver.problem import Problem
+from foldin.training import build_snapshot
+from tests.helpers import LATER, as_ratings, as_tuples, random_events
+from tests.reference import expected_table
+
+
+class Topic:
+    """Applies batches, and keeps what the stream would have published."""
+
+    def __init__(self, snapshot):
+        self.state, self.table = State.of(snapshot), {}
+        for kind in KINDS:
+            self._publish(kind, self.state.all_rows(kind))
+
+    def apply(self, events):
+        keys = []
+        for kind in KINDS:
+            self.state, rows = self.state.apply(kind, events)
+            keys += self._publish(kind, rows)
+        return keys
+
+    def _publish(self, kind, rows):
+        _, ids, vectors, counts = self.state.vectors(kind, rows)
+        keys = [f"{kind}:{name}" for name in ids]
+        self.table |= dict(zip(keys, zip(vectors, counts, strict=True), strict=True))
+        return keys
+
+    def assert_is(self, expected, tolerance=2e-5):
+        live = {key: entry for key, entry in self.table.items() if entry[1]}
+        assert {key: count for key, (_, count) in live.items()} == {
+            key: count for key, (_, count) in expected.items()
+        }
+        ours, theirs = ([table[key][0] for key in expected] for table in (live, expected))
+        np.testing.assert_allclose(ours, theirs, atol=tolerance)
+
+
+def stamped(events):
+    return as_ratings(events).stamped(FOLD_IN_ORIGIN)
+
+
+@given(st.integers(0, 999), st.integers(1, 400), st.integers(1, 12))
+def test_order_batching_and_duplicates_make_no_difference(ratings, snapshot, seed, count, batches):
+    random = np.random.default_rng(seed)
+    events = random_events(random, count)
+    # Pairs of the snapshot: stale events, changes, deletes and the same rating again.
+    for user, item, value, time in as_tuples(ratings[random.integers(0, 30, 25)]):
+        events.append(
+            (user, item, random.choice([value, value, 1.0, None]), time + random.integers(-2, 4))
+        )
+    arrivals = np.concatenate([np.arange(len(events)), random.integers(0, len(events), count // 3)])
+    topic = Topic(snapshot)
+    for batch in np.array_split(random.permutation(arrivals), batches):
+        topic.apply(stamped(events).take(batch))
+    topic.assert_is(expected_table(snapshot, events))
+
+
+@pytest.mark.parametrize("changes", [{"settled_after": None}, {"plain": True}, {"rank": 50}])
+def test_other_recipes(ratings, changes):
+    recipe = Recipe(rank=8, sweeps=3).changed(**changes)
+    snapshot = build_snapshot(ratings.stamped(FILE_ORIGIN), recipe, len(ratings))
+    events, topic = random_events(np.random.default_rng(0), 1500), Topic(snapshot)
+    for batch in np.split(np.arange(1500), 15):
+        topic.apply(stamped(events).take(batch))
+    topic.assert_is(expected_table(snapshot, events))
+
+
+def test_three_ratings_by_one_user_in_one_batch_are_one_update(snapshot):
+    events, topic = [("a", f"i{n}", n, LATER) for n in (1, 2, 5)], Topic(snapshot)
+    assert topic.apply(stamped(events)).count("user:a") == 1
+    topic.assert_is(expected_table(snapshot, events))
+
+
+def test_a_settled_item_keeps_its_vector_and_count(snapshot):
+    items = snapshot.sides["item"]
+    settled = items.ids[np.flatnonzero(items.counts >= 90)[0]]
+    assert Topic(snapshot).apply(stamped([("a", settled, 1, LATER)])) == ["user:a"]
+
+
+def test_events_that_change_nothing_publish_nothing(ratings, snapshot):
+    user, item, value, time = as_tuples(ratings[:1])[0]
+    for event in (user, item, value, LATER), (user, item, 0.5, time - 1), (user, "?", None, LATER):
+        assert Topic(snapshot).apply(stamped([event])) == []
+
+
+def test_long_histories_stay_exact_as_they_grow_churn_and_shrink(snapshot):
+    random, size = np.random.default_rng(1), 3 * long_history(8)
+    pairs = [("heavy", f"i{n}") for n in range(size)] + [(f"u{n}", "hit") for n in range(size)]
+    events, topic = [], Topic(snapshot)
+    for share_deleted in (0, 0.2, 0.2, 0.97, 0):
+        for batch in np.array_split(random.permutation(len(pairs)), 25):
+            values = [
+                None if random.random() < share_deleted else random.integers(1, 6) for _ in batch
+            ]
+            new = [
+                (*pairs[at], value, LATER + len(events))
+                for at, value in zip(batch, values, strict=True)
+            ]
+            events += new
+            topic.apply(stamped(new))
+        topic.assert_is(expected_table(snapshot, events))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_solver_sees_one_event_not_a_history_of_100_000(snapshot, kind, monkeypatch):
+    def events(others, time):
+        pairs = (("heavy", other) if kind == "user" else (other, "heavy") for other in others)
+        return stamped([(*pair, 4, time) for pair in pairs])
+
+    state, _ = State.of(snapshot).apply(kind, events(range(100_000), LATER))
+    seen = []
+    for name in ("solve", "add", "remove"):
+        real = getattr(Problem, name)
+
+        def spy(self, rows, *rest, real=real):
+            seen.append(len(rows.values))
+            return real(self, rows, *rest)
+
+        monkeypatch.setattr(Problem, name, spy)
+    state, rows = state.apply(kind, events(["one more"], LATER + 1))
+    assert state.vectors(kind, rows).counts.tolist() == [100_001]
+    assert seen == [1, 1]
+
+
+@given(
+    st.lists(
+        st.tuples(*[st.sampled_from([0, 1, 2, 2**31 - 2])] * 2, st.integers(-2, 2)), max_size=40
+    )
+)
+def test_last_words_are_those_with_the_greatest_stamp(events):
+    owners, others, times = np.array(events, np.int64).reshape(-1, 3).T
+    order = np.arange(len(events))
+    history = last_words(
+        owners.astype(np.int32),
+        others.astype(np.int32),
+        order.astype(np.float32),
+        times.copy(),
+        order,
+    )
+    by_stamp = sorted((time, row, owner, other) for row, (owner, other, time) in enumerate(events))
+    expected = {(owner, other): row for _, row, owner, other in by_stamp}
+    pairs = zip(history.owner_of_each(), history.others, strict=True)
+    assert list(zip(pairs, history.values, strict=True)) == sorted(expected.items())
