@@ -33,7 +33,7 @@ def test_the_same_ratings_under_two_new_ids_predict_the_same(model):
 def test_one_rating_at_rank_50_with_no_regularization_is_refused_or_finite(ratings):
     with pytest.raises(FoldinError, match="regularization"):
         foldin.train(ratings, rank=50, plain=True, regularization=0)
-    model = foldin.train(ratings, rank=50, sweeps=3, plain=True, regularization=1e-6)
+    model = foldin.train(ratings, 50, 3, plain=True, regularization=1e-6, settled_after=1)
     model = model.fold_in(Ratings(["new"], ["i1"], [4]))
     assert np.isfinite([score for _, score in model.recommend("new", 300)]).all()
     assert model.predict(["new"], ["i1"])[0] == pytest.approx(4, abs=0.01)

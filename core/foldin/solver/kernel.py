@@ -17,7 +17,8 @@ from foldin.solver.lanes import LANES, broadcast, load, maximum, prefetch, splat
 LINE = 16  # floats in a cache line
 _BLOCK_ROWS = 96
 _PREFETCH_AHEAD = 12
-_LEAST_RIDGE = 2e-5  # of the diagonal: under a weaker prior, rounding could leave it indefinite
+# Of the diagonal, per unknown. Under a weaker prior, rounding could leave a matrix indefinite.
+_LEAST_RIDGE = 1e-6
 
 
 class Rows(NamedTuple):
@@ -137,8 +138,19 @@ def _gram(rows: Rows, start: int, end: int, fixed: Counterparts, scratch: _Scrat
 
 
 @compiled
-def _solve_lanes(system: Floats, size: int, prior: Floats, diagonal: Floats) -> None:
-    """Add the prior to one system in each lane, factorise, and solve into the last row.
+def _add_prior(system: Floats, size: int, prior: Floats, diagonal: Floats) -> None:
+    for row in range(size):
+        last = _corner(row) + row
+        least = load(system, last * LANES) * splat(1 + _LEAST_RIDGE * size * (row < size - 1))
+        for at in range(_corner(row), last + 1):
+            store(system, at * LANES, load(system, at * LANES) + broadcast(prior, at))
+        store(system, last * LANES, maximum(load(system, last * LANES), least))
+        store(diagonal, row * LANES, load(system, last * LANES))
+
+
+@compiled
+def _solve_lanes(system: Floats, size: int, diagonal: Floats) -> None:
+    """Factorise one system in each lane, and solve into the last row.
 
     The last entry becomes the part of the squared targets that the solution leaves unexplained.
     """
@@ -148,26 +160,23 @@ def _solve_lanes(system: Floats, size: int, prior: Floats, diagonal: Floats) -> 
         # Four rows at a time. The up to three past the end are scratch space.
         for row in range(column, size, 4):
             r0, r1, r2, r3 = _corner(row), _corner(row + 1), _corner(row + 2), _corner(row + 3)
-            s0 = s1 = s2 = s3 = splat(0)
+            s0, s1 = load(system, (r0 + column) * LANES), load(system, (r1 + column) * LANES)
+            s2, s3 = load(system, (r2 + column) * LANES), load(system, (r3 + column) * LANES)
             for earlier in range(column):
                 factor = load(system, own + earlier * LANES)
-                s0 += factor * load(system, (r0 + earlier) * LANES)
-                s1 += factor * load(system, (r1 + earlier) * LANES)
-                s2 += factor * load(system, (r2 + earlier) * LANES)
-                s3 += factor * load(system, (r3 + earlier) * LANES)
-            at = r0 + column
-            for step, known in enumerate((s0, s1, s2, s3)):
-                entry = load(system, at * LANES) + broadcast(prior, at)
-                if row + step > column:
-                    store(system, at * LANES, (entry - known) * inverse)
-                elif column < size - 1:
-                    entry = maximum(entry, load(system, at * LANES) * splat(1 + _LEAST_RIDGE))
-                    store(diagonal, column * LANES, entry)
-                    inverse = splat(1) / sqrt(entry - known)
-                    store(system, at * LANES, inverse)
-                else:
-                    store(system, at * LANES, entry - known)
-                at += row + step + 1
+                s0 -= factor * load(system, (r0 + earlier) * LANES)
+                s1 -= factor * load(system, (r1 + earlier) * LANES)
+                s2 -= factor * load(system, (r2 + earlier) * LANES)
+                s3 -= factor * load(system, (r3 + earlier) * LANES)
+            if row > column:
+                s0 = s0 * inverse
+            elif column < size - 1:
+                least = load(diagonal, column * LANES) * splat(_LEAST_RIDGE * size / 2)
+                s0 = inverse = splat(1) / sqrt(maximum(s0, least))
+            store(system, (r0 + column) * LANES, s0)
+            store(system, (r1 + column) * LANES, s1 * inverse)
+            store(system, (r2 + column) * LANES, s2 * inverse)
+            store(system, (r3 + column) * LANES, s3 * inverse)
     answer = _corner(size - 1) * LANES
     for row in range(size - 2, -1, -1):
         own = _corner(row) * LANES
@@ -183,15 +192,15 @@ def solve(
 ) -> tuple[Floats, Floats, Floats]:
     """Each entity's solution, the diagonal of its matrix, and its unexplained squared targets.
 
-    `prior` is a triangle of `size + 3` rows. `sums`, unless empty, has one triangle per entity,
+    `prior` is a triangle like the sums. `sums`, unless empty, has one triangle per entity,
     which is added to that of its rows.
     """
     count, size, scratch = len(rows.starts) - 1, fixed.size, _scratch_for(fixed)
     solutions = np.empty((count, size - 1), np.float32)
     diagonals = np.empty((count, size - 1), np.float32)
     unexplained = np.empty(count, np.float32)
-    system, diagonal = aligned_zeros(len(prior) * LANES), aligned_zeros(size * LANES)
-    by_lane = system.reshape(len(prior), LANES)
+    system, diagonal = aligned_zeros(_corner(size + 3) * LANES), aligned_zeros(size * LANES)
+    by_lane = system.reshape(-1, LANES)
     for first in range(0, count, LANES):
         lanes = min(LANES, count - first)
         by_lane[:, lanes:] = 0
@@ -204,7 +213,8 @@ def solve(
             if len(sums):
                 for at in range(_corner(size)):
                     by_lane[at, lane] += sums[entity, at]
-        _solve_lanes(system, size, prior, diagonal)
+        _add_prior(system, size, prior, diagonal)
+        _solve_lanes(system, size, diagonal)
         answer = by_lane[_corner(size - 1) :]
         for lane in range(lanes):
             for column in range(size - 1):

@@ -66,7 +66,7 @@ class Problem:
         precision = noise * np.linalg.inv(prior.covariance)
         pull = precision @ prior.mean
         unknowns = len(pull)
-        square = np.zeros((fixed.size + 3, fixed.size + 3), np.float32)
+        square = np.zeros((fixed.size, fixed.size), np.float32)
         square[:unknowns, :unknowns] = precision
         square[unknowns, :unknowns] = pull
         return cls(fixed, precision, pull, square[np.tril_indices(len(square))])
