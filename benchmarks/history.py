@@ -29,7 +29,9 @@ def main() -> None:
                 models[length] = model.fold_in(event)
                 seconds[length].append(time.perf_counter() - started)
         for length, times in seconds.items():
-            print(f"{kind} with {length:7,} ratings: {1e6 * statistics.mean(times):.0f} µs an event")
+            print(
+                f"{kind} with {length:7,} ratings: {1e6 * statistics.mean(times):.0f} µs an event"
+            )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ SAME = {
     + "".join("{},{},{},{}\n".format(*r) for r in ROWS),
     "tabs": "".join("{}\t{}\t{}\t{}\n".format(*row) for row in ROWS),
     "colons": "\n".join("{}::{}::{}::{}".format(*row) for row in ROWS),
+    "typed": " \n" + "".join("{}, {}, {}, {},\n \t\n".format(*row) for row in ROWS),
     "spreadsheet": "\ufeffMy ratings\r\n\r\nDate;Rating;Note;Item ID;User ID\r\n"
     '2017-07-14 02:40:00;4,5;"a; b";0042;3\r\n;;;;\r\n'
     "2017-07-14 02:41:00;-2;;42;3\r\n\r\n2017-07-14T02:42:00Z; 1 ;; 42 ;Zoë\r\n\r\n",
@@ -27,6 +28,12 @@ def test_layouts_give_the_same_ratings(layout, tmp_path):
     plain.write_bytes(SAME[layout].encode())
     packed.write_bytes(gzip.compress(SAME[layout].encode()))
     assert as_tuples(read_ratings(plain)) == as_tuples(read_ratings(packed)) == ROWS
+
+
+def test_ids_saved_as_floats_are_their_integers(tmp_path):
+    (tmp_path / "floats.csv").write_text("1.0,1.0,3\n20.0,1.10,4\n")
+    ratings = read_ratings(tmp_path / "floats.csv")
+    assert (ratings.users, ratings.items) == (["1", "20"], ["1.0", "1.10"])
 
 
 def test_times_are_optional(tmp_path):
@@ -43,6 +50,7 @@ def test_times_are_optional(tmp_path):
         (b"user,item,score,stars\n1,2,3,4\n", "'score' and 'stars'"),
         (b"a,b,c\n1,2,3\n", "line 1: expected a header"),
         (b"1,2,3\n\n1,3,fine\n", "line 3: the rating 'fine'"),
+        (b"1,2,3\n1,9.78E+12,4\n", "line 2: the id 9.78E.12 is in exponent form"),
         (b"1,2,3\n1,3,nan\n", "line 2: the rating 'nan'"),
         (b"1,2,3\n1,3,\n", "line 2: the rating is missing"),
         (b"1,2,3\n,3,4\n", "line 2: the user is missing"),

@@ -24,6 +24,8 @@ Parsed = TypeVar("Parsed")
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 30
 _ONE_BYTE_SEPARATOR = "\x1f"
+_WHOLE_FLOAT = re.compile(r"-?\d+\.0+")
+_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 
 
 def read_ratings(path: str | os.PathLike[str]) -> Ratings:
@@ -57,7 +59,7 @@ def _parse(data: bytes) -> Ratings:
     def column(role: str, parse: Callable[[Column], Parsed]) -> Parsed:
         return _converted(cells[role].filter(filled), parse, role, lines)
 
-    users, items = column("user", Ids.encoded), column("item", Ids.encoded)
+    users, items = _ids(column("user", _encoded)), _ids(column("item", _encoded))
     values = column("rating", _numbers)
     times = column("time", _times).view("datetime64[ms]") if "time" in cells else None
     return Ratings(users, items, values, times)
@@ -73,7 +75,7 @@ def _split(data: bytes, layout: Layout) -> dict[str, Column]:
     parsing = pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
     types = dict.fromkeys(layout.columns, pa.large_binary())
     converting = pyarrow.csv.ConvertOptions(include_columns=list(types), column_types=types)
-    # Arrow knows a bad row's number only when it reads on one thread.
+    # The second try is slower: it clears lines of spaces, and knows a bad row's number.
     for threads in (True, False):
         reading = pyarrow.csv.ReadOptions(
             use_threads=threads, skip_rows=layout.skip, column_names=names
@@ -82,7 +84,7 @@ def _split(data: bytes, layout: Layout) -> dict[str, Column]:
             table = pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
             return {role: table[role].combine_chunks() for role in layout.columns}
         except pa.ArrowInvalid as error:
-            cause = str(error)
+            cause, data = str(error), re.sub(rb"(?m)^[ \t]+(?=\r?$)", b"", data)
     if odd := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+)", cause):
         raise InputError(f"line {odd[1]}: expected {odd[2]} columns, found {odd[3]}")
     raise InputError(f"no ratings could be read: {cause}")
@@ -112,6 +114,20 @@ def _explain(role: str, cell: bytes, error: Exception) -> str:
     if text.encode() != cell:
         return f"the {role} {text!r:.40} is not UTF-8; save the file as UTF-8"
     return f"the rating {text!r:.40} is not a finite number" if role == "rating" else str(error)
+
+
+def _encoded(texts: Column) -> Ids:
+    ids = Ids.encoded(texts)
+    if rounded := next(filter(_ROUNDED_BY_A_SPREADSHEET.fullmatch, ids.names), None):
+        raise InputError(f"the id {rounded} is in exponent form; export the column as text")
+    return ids
+
+
+def _ids(ids: Ids) -> Ids:
+    """A column of nothing but 1.0, 2.0 and so on held integers before it was saved."""
+    if all(map(_WHOLE_FLOAT.fullmatch, ids.names)):
+        return Ids([name.partition(".")[0] for name in ids.names], ids.codes)
+    return ids
 
 
 def _numbers(texts: Column) -> Floats:

@@ -38,10 +38,10 @@ def find_layout(lines: list[str]) -> Layout:
                 return Layout(separator, at + 1, len(cells), columns)
         for separator in SEPARATORS:
             cells = _cells(line, separator)
-            if len(cells) in (3, 4) and _NUMBER.fullmatch(cells[2]) and at == filled[0][0]:
-                return Layout(
-                    separator, at, len(cells), dict(zip(_NAMES, range(len(cells)), strict=False))
-                )
+            used = len(cells) - (not cells[-1])  # a line may end in its separator
+            if used in (3, 4) and _NUMBER.fullmatch(cells[2]) and at == filled[0][0]:
+                roles = zip(_NAMES, range(len(cells)), strict=False)
+                return Layout(separator, at, len(cells), dict(roles))
     at, line = filled[0]
     raise InputError(f"line {at + 1}: {_EXPECTED}, not {line.strip()!r:.80}")
 
