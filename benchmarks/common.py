@@ -2,9 +2,6 @@
 
 import statistics
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from foldin.ratings import Ratings
 from foldin.synthetic import synthetic_ratings
 
@@ -16,10 +13,6 @@ def trained_and_later(later: int, scale: float = 1.0) -> tuple[Ratings, Ratings]
     count = int(RATINGS * scale)
     ratings = synthetic_ratings(int(USERS * scale**0.5), int(ITEMS * scale**0.5), count + later)
     return ratings[:count], ratings[count:]
-
-
-def rmse(predicted: ArrayLike, actual: Ratings) -> float:
-    return float(np.sqrt(np.mean((np.asarray(predicted) - actual.values) ** 2)))
 
 
 def spread(figures: list[float], form: str) -> str:

@@ -12,8 +12,9 @@ import scipy.sparse
 from threadpoolctl import threadpool_limits
 
 import foldin
-from benchmarks.common import rmse, spread, trained_and_later
+from benchmarks.common import spread, trained_and_later
 from foldin.compiled import thread_count
+from foldin_evaluate.study import rmse
 
 RANK, SWEEPS = 50, 10
 

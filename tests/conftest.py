@@ -4,10 +4,9 @@ import pytest
 from hypothesis import settings
 
 import foldin
-from foldin.events import FILE_ORIGIN
 from foldin.recipe import Recipe
 from foldin.synthetic import synthetic_ratings
-from foldin.training import build_snapshot
+from foldin.training import snapshot_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -32,4 +31,4 @@ def model(ratings):
 
 @pytest.fixture(scope="session")
 def snapshot(ratings):
-    return build_snapshot(ratings.stamped(FILE_ORIGIN), Recipe(rank=8, sweeps=6), len(ratings))
+    return snapshot_of(ratings, Recipe(rank=8, sweeps=6))

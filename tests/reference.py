@@ -24,7 +24,8 @@ def expected_table(snapshot, events):
     stored = snapshot.events()
     columns = stored.users, stored.items, stored.values.tolist(), (stored.times / 1000).tolist()
     words = {
-        (u, i): (time, None if np.isnan(r) else r) for u, i, r, time in zip(*columns, strict=True)
+        (user, item): (time, None if np.isnan(rating) else rating)
+        for user, item, rating, time in zip(*columns, strict=True)
     }
     before = _histories(words)
     for user, item, rating, time in events:
@@ -35,21 +36,18 @@ def expected_table(snapshot, events):
     table = {}
     for key in before.keys() | after.keys():
         kind, name = key.split(":", 1)
-        side = snapshot.sides[kind]
-        limit = snapshot.facts.recipe.settled_after
+        side, limit = snapshot.sides[kind], snapshot.facts.recipe.settled_after
         if before[key] == after[key] or (kind == "item" and limit and len(before[key]) >= limit):
-            solution = side.factors.means[side.row_of[name]]
-            table[key] = _vector(snapshot, kind, solution), len(before[key])
-        elif after[key]:
-            table[key] = (
-                _vector(snapshot, kind, _solve(snapshot, kind, after[key])),
-                len(after[key]),
-            )
+            solution, count = side.factors.means[side.row_of[name]], len(before[key])
+        elif count := len(after[key]):
+            solution = _solve(snapshot, kind, after[key])
+            if kind == "user" and snapshot.facts.recipe.recency and snapshot.facts.units.biased:
+                timed = [(words[name, item][0], item, value) for item, value in after[key].items()]
+                solution[-1] += _mood(snapshot, solution, timed)
+        else:
+            continue
+        table[key] = _vector(snapshot, kind, solution), count
     return table
-
-
-def average_vector(snapshot, kind):
-    return _vector(snapshot, kind, snapshot.sides[kind].factors.means[-1])
 
 
 def _histories(words):
@@ -70,9 +68,21 @@ def _solve(snapshot, kind, history):
     return solve_one(means, variances, targets, prior, snapshot.facts.noise, biased)[0]
 
 
+def _mood(snapshot, solution, timed):
+    items, (mean, deviation, _) = snapshot.sides["item"], snapshot.facts.units
+    known = [(time, items.row_of.get(item, len(items.ids)), value) for time, item, value in timed]
+    latest = sorted((entry for entry in known if entry[0] > -1e15), reverse=True)[:32]
+    if not latest or latest[0][0] * 1000 < snapshot.facts.newest_time:
+        return 0
+    counterparts = items.factors.means[[row for _, row, _ in latest]]
+    predicted = counterparts[:, :-1] @ solution[:-1] + counterparts[:, -1] + solution[-1]
+    errors = (np.array([value for *_, value in latest]) - mean) / deviation - predicted
+    weights = 0.95 ** np.arange(len(latest))
+    return weights @ errors / (weights.sum() + 10)
+
+
 def _vector(snapshot, kind, solution):
     mean, deviation, _ = snapshot.facts.units
     bias = deviation * float(solution[-1])
-    return np.append(
-        solution[:-1] * deviation**0.5, [mean + bias, 1] if kind == "user" else [1, bias]
-    )
+    last = [mean + bias, 1] if kind == "user" else [1, bias]
+    return np.append(solution[:-1] * deviation**0.5, last)

@@ -30,6 +30,14 @@ def test_layouts_give_the_same_ratings(layout, tmp_path):
     assert as_tuples(read_ratings(plain)) == as_tuples(read_ratings(packed)) == ROWS
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_netflix_blocks(end, tmp_path):
+    lines = ["12:", "7,3,1970-01-02", "08,5,1970-01-03", "", "13:", "14:", "7,1,1970-01-04", "15:"]
+    (tmp_path / "prize.txt").write_bytes(end.join(lines).encode())
+    expected = [("7", "12", 3, 86_400), ("08", "12", 5, 172_800), ("7", "14", 1, 259_200)]
+    assert as_tuples(read_ratings(tmp_path / "prize.txt")) == expected
+
+
 def test_ids_saved_as_floats_are_their_integers(tmp_path):
     (tmp_path / "floats.csv").write_text("1.0,1.0,3\n20.0,1.10,4\n")
     ratings = read_ratings(tmp_path / "floats.csv")
@@ -51,6 +59,7 @@ def test_times_are_optional(tmp_path):
         (b"a,b,c\n1,2,3\n", "line 1: expected a header"),
         (b"1,2,3\n\n1,3,fine\n", "line 3: the rating 'fine'"),
         (b"1,2,3\n1,9.78E+12,4\n", "line 2: the id 9.78E.12 is in exponent form"),
+        (b"1:\n5,3,2005-01-01\n2:\n6,x,2005-01-01\n", "line 4: the rating 'x'"),
         (b"1,2,3\n1,3,nan\n", "line 2: the rating 'nan'"),
         (b"1,2,3\n1,3,\n", "line 2: the rating is missing"),
         (b"1,2,3\n,3,4\n", "line 2: the user is missing"),

@@ -91,12 +91,41 @@ def test_a_model_never_changes_and_can_be_forked_from_threads(model):
 def test_rows_without_a_time_count_as_now_and_the_later_one_wins(ratings, model):
     user, item = ratings.users[0], ratings.items[0]
     twice = model.fold_in(Ratings([user], [item], [0.5])).fold_in(Ratings([user], [item], [1.5]))
-    timed = model.fold_in(Ratings([user], [item], [1.5], [LATER]))
-    assert (
-        twice.predict([user], [item])
-        == timed.predict([user], [item])
-        != model.predict([user], [item])
+    once = model.fold_in(Ratings([user], [item], [1.5]))
+    older = once.fold_in(Ratings([user], [item], [5], [LATER]))
+    assert len({m.predict([user], [item])[0] for m in (twice, once, older)}) == 1
+    assert once.predict([user], [item]) != model.predict([user], [item])
+
+
+def test_a_spell_of_low_ratings_lowers_predictions_unless_recency_is_off(ratings, model):
+    values = [5] * 40 + [1] * 40
+    rising, falling = (
+        Ratings(["a"] * 80, [f"i{n}" for n in range(80)], values, LATER + way * np.arange(80))
+        for way in (-1, 1)
     )
+    up, down = (model.fold_in(spell).predict(["a"], ["i99"])[0] for spell in (rising, falling))
+    assert up > down + 1
+    steady = foldin.train(ratings, rank=8, sweeps=6, recency=False)
+    long_ago = Ratings(falling.users, falling.items, values, range(80))
+    assert model.fold_in(long_ago).recommend("a") == steady.fold_in(long_ago).recommend("a")
+    up, down = (steady.fold_in(spell).predict(["a"], ["i99"])[0] for spell in (rising, falling))
+    assert up == down
+
+
+def test_ratings_without_times_predict_alike_in_any_order(model):
+    untimed = Ratings(["u1"] * 60, [f"i{n}" for n in range(60)], [5] * 30 + [1] * 30)
+    forwards = model.fold_in(untimed[:30]).fold_in(untimed[30:])
+    backwards = model.fold_in(untimed[30:]).fold_in(untimed[:30])
+    np.testing.assert_array_equal(*(predict_all(m, ["u1"], ITEMS) for m in (forwards, backwards)))
+
+
+def test_popularity_trades_known_items_for_discovery(ratings, model):
+    counts = Counter(ratings.items)
+    lists = {p: [model.recommend(user, popularity=p) for user in USERS] for p in (0, None, 3)}
+    fame = [np.mean([counts[item] for top in tops for item, _ in top]) for tops in lists.values()]
+    assert fame[0] < fame[1] < fame[2]
+    items, scores = zip(*lists[0][0], strict=True)
+    np.testing.assert_allclose(np.clip(scores, 0.5, 5), model.predict(USERS[:1] * 10, items), 1e-5)
 
 
 def test_a_rating_that_the_stream_would_refuse_is_refused(model):

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldin.events import FILE_ORIGIN, FOLD_IN_ORIGIN
+from foldin.events import FOLD_IN_START
+from foldin.fold.solving import long_history
 from foldin.fold.state import State
-from foldin.fold.step import long_history
 from foldin.history import last_words
 from foldin.ids import KINDS
 from foldin.recipe import Recipe
 from foldin.solver.problem import Problem
-from foldin.training import build_snapshot
+from foldin.training import snapshot_of
 from tests.helpers import LATER, as_ratings, as_tuples, random_events
 from tests.reference import expected_table
 
@@ -48,7 +48,7 @@ class Topic:
 
 
 def stamped(events):
-    return as_ratings(events).stamped(FOLD_IN_ORIGIN)
+    return as_ratings(events).stamped(FOLD_IN_START)
 
 
 @given(st.integers(0, 999), st.integers(1, 400), st.integers(1, 12))
@@ -67,10 +67,12 @@ def test_order_batching_and_duplicates_make_no_difference(ratings, snapshot, see
     topic.assert_is(expected_table(snapshot, events))
 
 
-@pytest.mark.parametrize("changes", [{"settled_after": None}, {"plain": True}, {"rank": 50}])
+@pytest.mark.parametrize(
+    "changes", [{"settled_after": None}, {"plain": True}, {"rank": 50}, {"recency": False}]
+)
 def test_other_recipes(ratings, changes):
     recipe = Recipe(rank=8, sweeps=3).changed(**changes)
-    snapshot = build_snapshot(ratings.stamped(FILE_ORIGIN), recipe, len(ratings))
+    snapshot = snapshot_of(ratings, recipe)
     events, topic = random_events(np.random.default_rng(0), 1500), Topic(snapshot)
     for batch in np.split(np.arange(1500), 15):
         topic.apply(stamped(events).take(batch))
@@ -111,6 +113,20 @@ def test_long_histories_stay_exact_as_they_grow_churn_and_shrink(snapshot):
             events += new
             topic.apply(stamped(new))
         topic.assert_is(expected_table(snapshot, events))
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 3, 10**6]))
+def test_the_latest_of_a_long_history_survive_deletes_ties_and_late_events(snapshot, seed, moments):
+    random, size = np.random.default_rng(seed), long_history(8) + 200
+    events = [("heavy", f"i{n}", 1 + n % 5, LATER + n % moments) for n in range(size)]
+    topic = Topic(snapshot)
+    topic.apply(stamped(events))
+    for count in random.integers(1, 50, 8):
+        for n in random.integers(size - 120, size + 20, count).tolist():
+            time = LATER + (n + random.integers(0, 3)) % moments
+            events.append(("heavy", f"i{n}", random.choice([None, None, 1, 5]), time))
+        topic.apply(stamped(events).take(np.arange(len(events) - count, len(events))))
+    topic.assert_is(expected_table(snapshot, events))
 
 
 @pytest.mark.parametrize("kind", KINDS)

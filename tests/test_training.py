@@ -6,13 +6,14 @@ import pytest
 import scipy.sparse
 
 import foldin
+from benchmarks.awkward import AWKWARD, biases_alone
 from foldin import FoldinError, Ratings
 from foldin.als.matrix import halves, local_engine
 from foldin.als.sweeps import start, sweep
 from foldin.recipe import Recipe
 from foldin.solver.problem import Units
 from foldin.synthetic import synthetic_ratings
-from tests.helpers import as_ratings, predict_all, rmse
+from tests.helpers import as_ratings, as_tuples, predict_all, rmse
 
 
 def planted(noise, seed=0):
@@ -72,6 +73,35 @@ def test_stopping_by_itself_is_as_good_as_a_fixed_number():
         for sweeps in (None, 1, 10, 30)
     }
     assert errors[None] < min(errors[1], 1.003 * min(errors[10], errors[30]))
+
+
+def test_a_window_trains_on_recent_ratings_and_folds_in_those_who_have_none(ratings):
+    recent = ratings[8000:]
+    days = (recent.times[-1] - recent.times[0]) / 86_400_000
+    old = [("gone", f"i{n}", 0.5, 0) for n in range(50)] + [
+        (f"u{n}", "old", 5, 0) for n in range(50)
+    ]
+    upside_down = [(u, i, 5.5 - value, time) for u, i, value, time in as_tuples(ratings[:8000])]
+    everything = as_ratings(old + upside_down + as_tuples(recent))
+    windowed = foldin.train(everything, 8, 20, window_days=days)
+    pairs = recent.users, recent.items
+    alone = foldin.train(recent, 8, 20).predict(*pairs)
+    assert np.abs(windowed.predict(*pairs) - alone).mean() < 0.03
+    assert windowed.predict(["gone"], ["?"])[0] < 1.5
+    assert windowed.predict(["?"], ["old"])[0] > 4.5
+    assert "i0" not in dict(windowed.recommend("gone", 999))
+    with pytest.raises(FoldinError, match="needs ratings with times"):
+        foldin.train(Ratings([1], [1], [1]), window_days=1)
+
+
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_ratings_do_no_worse_than_biases_alone(ratings, case):
+    ours, baseline = [], []
+    for seed in range(30 if case in ("20 ratings", "one item") else 1):
+        known, held = AWKWARD[case](ratings[:12_000], ratings[12_000:], np.random.default_rng(seed))
+        ours.append(rmse(foldin.train(known).predict(held.users, held.items), held))
+        baseline.append(rmse(biases_alone(known, held), held))
+    assert np.mean(ours) <= np.mean(baseline) * 1.01 + 1e-6
 
 
 @pytest.mark.parametrize("plain", [False, True])

@@ -132,7 +132,7 @@ def test_any_bytes_are_an_event_or_a_dead_letter(junk, at, replaced):
 
 def test_stamps_order_by_partition_then_offset():
     value = b'{"user": 1, "item": 1, "rating": 1}'
-    records = [FakeRecord(value, *at) for at in [(0, 0), (0, 2**45), (1, 0), (9999, 1)]]
+    records = [FakeRecord(value, *at) for at in [(0, 0), (0, 2**44), (1, 0), (9999, 1)]]
     assert (np.diff(decode(records, (1, 5), 0)[0].origins, prepend=10**12) > 0).all()
 
 

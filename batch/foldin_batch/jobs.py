@@ -1,16 +1,18 @@
 """The two ways to a new snapshot: from rating files, and from the log."""
 
+import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from foldin.als.loop import OnSweep
 from foldin.als.matrix import Engine, local_engine
-from foldin.events import FILE_ORIGIN, Events
+from foldin.events import FILE_START, Events
 from foldin.ratings import Ratings, check_scale
 from foldin.recipe import Recipe
 from foldin.settings import Settings
 from foldin.store import LogPosition, Manifest, Store
 from foldin.training import build_snapshot
+from foldin_batch.log_reader import read_log
 from foldin_batch.spark import spark_engine
 
 
@@ -21,19 +23,24 @@ def train(settings: Settings, files: Sequence[Ratings], on_sweep: OnSweep) -> Ma
     added = []
     for ratings in files:
         check_scale(ratings.values, scale)
-        added.append(ratings.stamped(FILE_ORIGIN + file_rows))
+        added.append(ratings.stamped(FILE_START + file_rows))
         file_rows += len(ratings)
     return _succeed(settings, parent, added, file_rows, parent.log if parent else None, on_sweep)
 
 
 def retrain(settings: Settings, on_sweep: OnSweep) -> Manifest:
     """Merge the log into the ratings of the current snapshot, if any."""
-    from foldin_batch.log_reader import read_log
-
     parent = Store(settings.store).current()
     events, position = read_log(settings, parent)
     file_rows = parent.facts.file_rows if parent else 0
     return _succeed(settings, parent, [events], file_rows, position, on_sweep)
+
+
+def new_share(settings: Settings) -> float:
+    """Events in the log that the current snapshot lacks, as a share of its ratings."""
+    parent = Store(settings.store).current()
+    events, _ = read_log(settings, parent)
+    return len(events) / 2 / parent.facts.ratings if parent else math.inf
 
 
 def _succeed(

@@ -81,6 +81,9 @@ def train(
 
 @app.command()
 def retrain(
+    if_due: Annotated[
+        bool, typer.Option("--if-due", help="Only if new ratings have reached retrain_after.")
+    ] = False,
     engine: options.Engine = None,
     rank: options.Rank = None,
     sweeps: options.Sweeps = None,
@@ -96,6 +99,11 @@ def retrain(
     settings = read_settings(config, store=store, bootstrap=bootstrap, prefix=prefix, **model)
     from foldin_batch import jobs
 
+    if if_due and (share := jobs.new_share(settings)) < settings.retrain_after:
+        print(
+            f"Not due: {share:.1%} new ratings, and retrain_after is {settings.retrain_after:.1%}"
+        )
+        return
     with sweeping("Retraining") as on_sweep:
         manifest = jobs.retrain(settings, on_sweep)
     _announce(manifest, settings.store)
@@ -149,6 +157,28 @@ def tail(
     from foldin_cli.tail import print_updates
 
     print_updates(settings, from_start, limit, as_json)
+
+
+@app.command()
+def evaluate(
+    files: Annotated[list[Path], typer.Argument(help="Rating files.")],
+    experiments: Annotated[
+        list[str] | None,
+        typer.Option("--experiment", "-e", metavar="NAME", help=options.EXPERIMENTS),
+    ] = None,
+    out: Annotated[Path, typer.Option(help="For report.html and results.json.")] = Path(
+        "evaluation"
+    ),
+    rank: options.Rank = None,
+    sweeps: options.Sweeps = None,
+    seed: options.Seed = None,
+    config: options.Config = None,
+) -> None:
+    """Measure on your own ratings how good fold-in is, and how often to retrain."""
+    settings = read_settings(config, rank=rank, sweeps=sweeps, seed=seed)
+    from foldin_cli.evaluate import run_evaluation
+
+    run_evaluation(files, _read, experiments, out, settings)
 
 
 def _read(file: Path) -> "Ratings":

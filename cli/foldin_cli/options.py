@@ -32,3 +32,5 @@ Rank = Annotated[int | None, _option("rank", "N", "Factors, 1 to 256. At first: 
 Sweeps = Annotated[int | None, _option("sweeps", "N", "At first: until no gain.", _MODEL)]
 Seed = Annotated[int | None, _option("seed", "N", "At first: 0", _MODEL)]
 Plain = Annotated[bool | None, _option("plain", None, "No biases, one fixed λ.", _MODEL)]
+
+EXPERIMENTS = "fold-in, sgd, time, settled, replay, convergence or ranking. Default: all."

@@ -1,7 +1,9 @@
 """Compiling loops with numba, and spreading them over threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -13,6 +15,7 @@ from foldin.arrays import Int64s
 Function = TypeVar("Function", bound=Callable[..., Any])
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+_thread_limit = ContextVar("thread_limit", default=0)
 
 
 def compiled(function: Function) -> Function:
@@ -21,8 +24,17 @@ def compiled(function: Function) -> Function:
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or NUMBA_NUM_THREADS."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    """The cores that this process may use, or NUMBA_NUM_THREADS, unless limited."""
+    return _thread_limit.get() or int(numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    token = _thread_limit.set(count)
+    try:
+        yield
+    finally:
+        _thread_limit.reset(token)
 
 
 def in_parallel(function: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:

@@ -1,6 +1,7 @@
 """Ratings and deletes with the stamps that decide which is the last word on a pair.
 
-A stamp is a time and then an origin, which packs a source and a position in it into one integer.
+A stamp is a time and then an origin: one integer that packs a source, a position in that source,
+and a last bit that is set if the event brought no time of its own.
 """
 
 from collections.abc import Sequence
@@ -10,14 +11,24 @@ import numpy as np
 
 from foldin.arrays import Floats, Int64s
 from foldin.ids import Ids, Kind
+from foldin.times import NO_TIME
 
-_POSITION_BITS = 46
-FILE_ORIGIN = 0  # plus the row, counted over all files ever trained on
-FOLD_IN_ORIGIN = 1 << 62  # plus the row: at the same time, later than all that came from Kafka
+_POSITION_BITS = 45
+FILE_START = 0  # plus the row, counted over all files ever trained on
+FOLD_IN_START = 1 << 61  # plus the row: at the same time, later than all that came from Kafka
+ASSUMED_TIME = 1
 
 
-def kafka_origins(partitions: Int64s, offsets: Int64s) -> Int64s:
+def kafka_places(partitions: Int64s, offsets: Int64s) -> Int64s:
     return (partitions + 1) << _POSITION_BITS | offsets
+
+
+def stamps(times: Int64s, places: Int64s, assumed: Int64s | int | None) -> tuple[Int64s, Int64s]:
+    """Times and origins, with the `assumed` time where there is none."""
+    if assumed is None:
+        return times, places << 1
+    missing = times == NO_TIME
+    return np.where(missing, assumed, times), places << 1 | missing
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from foldin.arrays import Floats
 from foldin.errors import InputError
-from foldin.events import FILE_ORIGIN, FOLD_IN_ORIGIN
+from foldin.events import FOLD_IN_START
 from foldin.fold.layers import States
 from foldin.fold.state import State
 from foldin.ids import KINDS, Ids, as_id
@@ -17,7 +18,7 @@ from foldin.ratings import Ratings, check_scale
 from foldin.recipe import Recipe
 from foldin.store import Store
 from foldin.times import now
-from foldin.training import build_snapshot
+from foldin.training import snapshot_of
 
 _PAIRS_AT_ONCE = 8192
 
@@ -41,7 +42,7 @@ class Model:
         """A new model with these ratings and deletes applied, as the stream would apply them."""
         _require_ratings(ratings)
         check_scale(ratings.values, self._facts.accepted_scale)
-        events = ratings.stamped(FOLD_IN_ORIGIN + self._folded, missing_time=now())
+        events = ratings.stamped(FOLD_IN_START + self._folded, assumed_time=now())
         # A fresh state, so that a long-lived model does not collect its descendants' new ids.
         state = self._state if self._folded else State.of(self._state.snapshot)
         for kind in KINDS:
@@ -65,20 +66,34 @@ class Model:
             predicted[part] = predicted_ratings(user.vectors, item.vectors, self.rating_range)
         return predicted
 
-    def recommend(self, user: object, n: int = 10) -> list[tuple[str, float]]:
-        """The `n` best items that the user has not rated, each with its score."""
+    def recommend(
+        self, user: object, n: int = 10, *, popularity: float | None = None
+    ) -> list[tuple[str, float]]:
+        """The `n` best items that the user has not rated, each with its score.
+
+        Less `popularity` gives less-known items; at 0 the score is the predicted rating.
+        """
         if n < 0:
             raise InputError(f"n must be 0 or more, not {n}")
         row = self._state.directories["user"].find(Ids.listed([as_id(user)]))
         allowed = self._items.counts > 0
         allowed[self._state.rated_by(row[0])] = False
-        vector = self._state.sides["user"].states(row).vectors[0]
-        rows, scores = best_items(vector, self._items.vectors, allowed, n)
-        return list(zip(self._state.directories["item"].ids(rows), scores.tolist(), strict=True))
+        scores = self._items.vectors @ self._state.sides["user"].states(row).vectors[0]
+        scores += self._default_boosts if popularity is None else self._boosts(popularity)
+        rows = best_items(scores, allowed, n)
+        items = self._state.directories["item"].ids(rows)
+        return list(zip(items, scores[rows].tolist(), strict=True))
 
     @cached_property
     def _items(self) -> States:
         return self._state.sides["item"].states(self._state.all_rows("item"))
+
+    @cached_property
+    def _default_boosts(self) -> Floats:
+        return self._boosts(None)
+
+    def _boosts(self, popularity: float | None) -> Floats:
+        return self._facts.ranking(popularity).boosts(self._items.vectors, self._items.counts)
 
     def __repr__(self) -> str:
         trained = f"trained on {self._facts.ratings:,} ratings"
@@ -86,37 +101,19 @@ class Model:
 
 
 def train(
-    ratings: Ratings,
-    rank: int = 32,
-    sweeps: int | None = None,
-    seed: int = 0,
-    *,
-    plain: bool = False,
-    regularization: float | None = None,
-    settled_after: int | None = 90,
-    scale: tuple[float, float] | None = None,
+    ratings: Ratings, rank: int = 32, sweeps: int | None = None, seed: int = 0, **settings: Any
 ) -> Model:
     """Factorize ratings by alternating least squares.
 
     Args:
         rank: Factors for each user and item, from 1 to 256.
         sweeps: Passes over both sides. None sweeps until held-out ratings stop improving.
-        plain: Use the textbook model, with no biases and one fixed `regularization`.
-        settled_after: Items with this many ratings keep their vector in `fold_in`. None: none do.
-        scale: The lowest and highest possible rating. None takes them from the ratings.
+        settings: `plain`, `regularization`, `settled_after`, `recency`, `window_days`,
+            `popularity` and `scale`, as in docs/configuration.md.
     """
     _require_ratings(ratings)
-    recipe = Recipe().changed(
-        rank=rank,
-        sweeps=sweeps,
-        seed=seed,
-        plain=plain,
-        regularization=regularization,
-        settled_after=settled_after,
-        scale=scale,
-    )
-    check_scale(ratings.values, recipe.scale)
-    return Model(State.of(build_snapshot(ratings.stamped(FILE_ORIGIN), recipe, len(ratings))))
+    recipe = Recipe().changed(rank=rank, sweeps=sweeps, seed=seed, **settings)
+    return Model(State.of(snapshot_of(ratings, recipe)))
 
 
 def load(store: str | os.PathLike[str]) -> Model:

@@ -1,14 +1,14 @@
 """A checked table of ratings and deletes, as users hand them over."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from foldin.arrays import Bools, Floats, Int64s
 from foldin.errors import InputError
-from foldin.events import Events
+from foldin.events import Events, stamps
 from foldin.ids import Ids
 from foldin.times import NO_TIME, as_times, refuse_future
 
@@ -49,6 +49,15 @@ class Ratings:
         refuse_future(self.times)
         self.values[deletes] = np.nan
 
+    @classmethod
+    def joined(cls, parts: Sequence["Ratings"]) -> "Ratings":
+        whole = cls.__new__(cls)
+        whole.users = Ids.joined([part.users for part in parts])
+        whole.items = Ids.joined([part.items for part in parts])
+        whole.values = np.concatenate([part.values for part in parts])
+        whole.times = np.concatenate([part.times for part in parts])
+        return whole
+
     @property
     def deleted(self) -> Bools:
         return np.isnan(self.values)
@@ -69,12 +78,11 @@ class Ratings:
         users, items = len(self.users.distinct()), len(self.items.distinct())
         return f"<{len(self):,} ratings by {users:,} users of {items:,} items>"
 
-    def stamped(self, first_origin: int, missing_time: int = NO_TIME) -> Events:
-        times = self.times
-        if missing_time != NO_TIME:
-            times = np.where(times == NO_TIME, missing_time, times)
-        origins = np.arange(first_origin, first_origin + len(self))
-        return Events(self.users, self.items, self.values, times, origins)
+    def stamped(self, start: int, assumed_time: int | None = None) -> Events:
+        places = np.arange(start, start + len(self))
+        return Events(
+            self.users, self.items, self.values, *stamps(self.times, places, assumed_time)
+        )
 
 
 def _column(name: str, values: Iterable[Any], dtype: type) -> Any:

@@ -16,6 +16,9 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     plain: bool = False
     regularization: Annotated[float, Meta(ge=1e-6, le=1e12)] | None = None
     settled_after: Annotated[int, Meta(ge=0)] | None = 90
+    recency: bool = True
+    window_days: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    popularity: Annotated[float, Meta(ge=0, le=100)] = 0.75
     scale: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
@@ -23,6 +26,10 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError("regularization is for the plain model; the default learns its own")
         if self.scale and not -math.inf < self.scale[0] < self.scale[1] < math.inf:
             raise InputError(f"scale must be the lowest and the highest rating, not {self.scale}")
+
+    @property
+    def follows_mood(self) -> bool:
+        return self.recency and not self.plain  # which has no bias to put it in
 
     def changed(self, **changes: Any) -> "Recipe":
         fields = msgspec.structs.asdict(self) | changes

@@ -30,6 +30,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     shards: Annotated[int, Meta(ge=1, le=1000)] = 16
     engine: Literal["local", "spark"] = "local"
     spark_master: str | None = None
+    retrain_after: Annotated[float, Meta(gt=0)] = 0.1  # new ratings, as a share of the snapshot's
     metrics_host: str = "127.0.0.1"
     metrics_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     model: dict[str, Any] = {}  # changes to the recipe

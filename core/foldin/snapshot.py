@@ -10,6 +10,7 @@ from foldin.arrays import Bools, Floats, Int32s
 from foldin.events import Events
 from foldin.history import History
 from foldin.ids import KINDS, OTHER, Ids, Kind
+from foldin.ranking import Ranking
 from foldin.recipe import Recipe
 from foldin.solver.problem import Factors, Problem, Units, counterparts
 
@@ -21,10 +22,16 @@ class Facts(msgspec.Struct, frozen=True):
     units: Units
     noise: float
     rating_range: tuple[float, float]
+    rating_deviation: float
     ratings: int
+    newest_time: int
     file_rows: int  # rows read from files so far; the next file's stamps go on from here
     sweeps: int
     validation_rmse: float | None
+
+    def ranking(self, popularity: float | None = None) -> Ranking:
+        recipe = self.recipe if popularity is None else self.recipe.changed(popularity=popularity)
+        return Ranking.of(recipe.popularity, self.rating_deviation)
 
     @property
     def accepted_scale(self) -> tuple[float, float] | None:

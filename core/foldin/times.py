@@ -14,7 +14,7 @@ from foldin.errors import InputError
 NO_TIME = -(2**63)  # older than every event
 _SECONDS_BELOW = 1e11  # as seconds the year 5138, as milliseconds 1973
 _LARGEST = 2.5e14  # the year 9892
-_DAY = 86_400_000  # a local time read as UTC is less than this ahead
+DAY = 86_400_000
 
 
 def now() -> int:
@@ -60,7 +60,7 @@ def as_times(values: Iterable[Any]) -> Int64s:
 
 def refuse_future(times: Int64s) -> None:
     """A time far ahead would be the last word on its pair for ever."""
-    if len(times) and times.max() > now() + _DAY:
+    if len(times) and times.max() > now() + DAY:  # a local time read as UTC is less far ahead
         raise InputError(f"the time {show_time(times.max())} is in the future")
 
 

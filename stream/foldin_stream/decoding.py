@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldin.events import Events, kafka_origins
+from foldin.events import Events, kafka_places, stamps
 from foldin.ids import Ids
 from foldin.wire.ratings import BadEventError, parse_event
 from foldin.wire.record import Record
@@ -34,13 +34,16 @@ def decode(
     fields: list[Any] = []
     dead = []
     for record in records:
-        record_time = record.timestamp()[1]
+        sent = record.timestamp()[1]
+        sent = sent if sent >= 0 else now
         try:
-            fields += parse_event(record.value(), record_time if record_time >= 0 else now, scale)
-            fields += record.partition(), record.offset()
+            fields += parse_event(record.value(), sent, scale)
+            fields += sent, record.partition(), record.offset()
         except BadEventError as error:
             dead.append(DeadLetter(record, error))
-    users, items, values, times, partitions, offsets = (fields[at::6] for at in range(6))
-    origins = kafka_origins(np.array(partitions, np.int64), np.array(offsets, np.int64))
-    numbers = np.array(values, np.float32), np.array(times, np.int64), origins
+    users, items, values = fields[0::7], fields[1::7], np.array(fields[2::7], np.float32)
+    times, sent_times, partitions, offsets = (
+        np.array(fields[at::7], np.int64) for at in range(3, 7)
+    )
+    numbers = values, *stamps(times, kafka_places(partitions, offsets), sent_times)
     return Events(Ids.listed(users), Ids.listed(items), *numbers), dead

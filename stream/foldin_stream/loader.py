@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.errors import StoreError
-from foldin.events import FOLD_IN_ORIGIN
+from foldin.events import FOLD_IN_START
+from foldin.fold.solving import long_history
 from foldin.fold.state import State
-from foldin.fold.step import long_history
 from foldin.ratings import Ratings
 from foldin.snapshot import Snapshot
 from foldin.store import Manifest, Store
@@ -80,4 +80,4 @@ def _warm_up(snapshot: Snapshot) -> None:
     """Have the tables built and the code compiled before the first real event needs them."""
     users = [0] + [1] * long_history(snapshot.facts.recipe.rank)
     ratings = Ratings(users, range(len(users)), np.full(len(users), snapshot.facts.units.mean))
-    State.of(snapshot).apply("user", ratings.stamped(FOLD_IN_ORIGIN))
+    State.of(snapshot).apply("user", ratings.stamped(FOLD_IN_START))

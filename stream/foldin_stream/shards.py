@@ -47,9 +47,9 @@ class Shards:
 
     @property
     def info(self) -> ModelInfo:
-        averages = (self._state.snapshot.vectors[kind][-1].tolist() for kind in KINDS)
-        manifest = self.manifest
-        return ModelInfo(manifest.model, manifest.shards, manifest.facts.rating_range, *averages)
+        user, item = (self._state.snapshot.vectors[kind][-1].tolist() for kind in KINDS)
+        model, shards, facts = self.manifest.model, self.manifest.shards, self.manifest.facts
+        return ModelInfo(model, shards, facts.rating_range, user, item, facts.ranking())
 
     def advance(self, entries: list[Entry], republish: int) -> Publication:
         """Apply the entries, and go on with up to `republish` vectors of an unfinished swap."""

@@ -56,7 +56,7 @@ def run_demo(ratings: Ratings | None, settings: Settings) -> None:
         rate = _send_at_once(system, burst)
         print(f"5. Streamed the last {len(burst):,} at once.")
 
-        print("6. A new user arrives.")
+        print("6. A new user arrives. Their recommendations, with the predicted rating of each:")
         _show_new_user(system, older, facts.rating_range)
         latencies = _time_lone_events(system, older)
 
@@ -120,8 +120,10 @@ def _show_new_user(system: System, older: Ratings, rating_range: tuple[float, fl
     user, rated = f"new-{uuid.uuid4().hex[:8]}", list[str]()
 
     def show(when: str) -> None:
-        items = ", ".join(map(printable, system.table.recommend(user, 5, rated)))
-        print(f"   {when:27} top 5: {items}")
+        items = system.table.recommend(user, 5, rated)
+        predicted = system.table.predict([user] * len(items), items)
+        listed = (f"{printable(item)} ({p:.1f})" for item, p in zip(items, predicted, strict=True))
+        print(f"   {when:25} top 5: {', '.join(listed)}")
 
     show("Before any rating")
     # Among the best-known items, love and hate the two ends of the strongest difference in taste.

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from foldin.arrays import Floats
-from foldin.ids import Ids, Kind
+from foldin.ids import Kind
 from foldin.ranking import best_items, predicted_ratings
 from foldin.wire.factors import FactorUpdate, decode_update
 from foldin.wire.models import ModelInfo, decode_announcement
@@ -36,17 +36,17 @@ class FactorTable:
         record = self._records.get(f"{kind}:{name}")
         return decode_update(record) if record else None
 
-    def predict(self, users: Ids, items: Ids) -> Floats:
+    def predict(self, users: Collection[str], items: Collection[str]) -> Floats:
         vectors = self._vectors("user", users), self._vectors("item", items)
         return predicted_ratings(*vectors, self.info.rating_range)
 
     def recommend(self, user: str, n: int, exclude: Collection[str]) -> list[str]:
-        items = [key.removeprefix("item:") for key in self._records if key.startswith("item:")]
-        allowed = np.array([item not in exclude for item in items])
-        rows, _ = best_items(
-            self._vectors("user", [user])[0], self._vectors("item", items), allowed, n
-        )
-        return [items[row] for row in rows]
+        items = [decode_update(value) for key, value in self._records.items() if key[0] == "i"]
+        vectors = np.array([item.vector for item in items], np.float32)
+        boosts = self.info.ranking.boosts(vectors, np.array([item.ratings for item in items]))
+        allowed = np.array([item.id not in exclude for item in items])
+        rows = best_items(vectors @ self._vectors("user", [user])[0] + boosts, allowed, n)
+        return [items[row].id for row in rows]
 
     def _vectors(self, kind: Kind, names: Collection[str]) -> Floats:
         average = self.info.average_user if kind == "user" else self.info.average_item

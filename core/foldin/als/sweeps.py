@@ -1,13 +1,13 @@
 """ALS read as variational Bayes: each half-sweep also re-estimates its prior and the noise."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldin.als.matrix import Half
+from foldin.als.matrix import Engine, Half, halves
 from foldin.als.start import initial_items, solve_block
-from foldin.arrays import Floats, Int32s
+from foldin.arrays import Floats, Int32s, Int64s
 from foldin.recipe import Recipe
 from foldin.solver.problem import Factors, Prior, Problem, Units, counterparts
 
@@ -46,6 +46,22 @@ def sweep(fit: Fit, users: Half, items: Half) -> Fit:
     new_users, noise = _half_sweep(users, fit.users.prior, fit.items, fit.units, fit.noise)
     new_items, noise = _half_sweep(items, fit.items.prior, new_users, fit.units, noise)
     return Fit(new_users, new_items, fit.units, noise)
+
+
+def with_absent_folded_in(fit: Fit, trained_on: Any, everything: Any, engine: Engine) -> Fit:
+    """Solve the items, then the users, that had no rating in training, from all their ratings."""
+    rank = fit.users.means.shape[1] - 1
+    users, items = halves(everything, rank, engine)
+
+    def completed(own: Factors, half: Half, other: Factors, counts: Int64s) -> Factors:
+        solved, _ = _half_sweep(half, own.prior, other, fit.units, fit.noise)
+        absent = np.append((counts == 0) & (half.counts > 0), False)[:, None]
+        means = np.where(absent, solved.means, own.means)
+        return Factors(means, np.where(absent, solved.variances, own.variances), own.prior)
+
+    item_counts = np.bincount(trained_on.indices, minlength=len(items.counts))
+    fit = fit._replace(items=completed(fit.items, items, fit.users, item_counts))
+    return fit._replace(users=completed(fit.users, users, fit.items, np.diff(trained_on.indptr)))
 
 
 def _half_sweep(

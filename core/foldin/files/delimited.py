@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from foldin.arrays import Floats, Int64s
 from foldin.errors import InputError
+from foldin.files import netflix
 from foldin.files.layout import Layout, find_layout
 from foldin.ids import Ids
 from foldin.ratings import Ratings
@@ -49,12 +50,16 @@ def _parse(data: bytes) -> Ratings:
     head = [line.decode("utf-8-sig", "replace") for line in data[:_HEAD_BYTES].splitlines()]
     if b"\0" in data[:_HEAD_BYTES]:
         raise InputError("this is not UTF-8 text; save it as CSV in UTF-8")
-    layout = find_layout(head[:_HEAD_LINES])
-    cells = _split(data, layout)
+    if head and netflix.is_netflix(head[0]):
+        layout = netflix.LAYOUT
+        cells = netflix.with_items(_split(netflix.as_three_columns(data), layout))
+    else:
+        layout = find_layout(head[:_HEAD_LINES])
+        cells = _split(data, layout)
     filled = reduce(pc.or_, (pc.greater(pc.binary_length(column), 0) for column in cells.values()))
     lines = layout.skip + 1 + np.flatnonzero(filled.to_numpy(zero_copy_only=False))
     if not len(lines):
-        raise InputError("the file has a header but no ratings")
+        raise InputError("the file has no ratings")
 
     def column(role: str, parse: Callable[[Column], Parsed]) -> Parsed:
         return _converted(cells[role].filter(filled), parse, role, lines)

@@ -22,7 +22,7 @@ class States(NamedTuple):
     vectors: Floats
     counts: Int32s
     changes: Int32s  # pairs whose rating is not what the snapshot has
-    sums: NDArray[np.object_]  # float64 running sums of a long history, else None
+    summaries: NDArray[np.object_]  # of a long history, its float64 sums and latest ratings
 
 
 class Layer(NamedTuple):
@@ -50,8 +50,8 @@ class Layers:
 
     def states(self, rows: Int32s) -> States:
         known = self.base_rows(rows)
-        changes, sums = np.zeros(len(rows), np.int32), np.empty(len(rows), object)
-        states = States(self.base_vectors[known], self.base.counts[known], changes, sums)
+        changes, summaries = np.zeros(len(rows), np.int32), np.empty(len(rows), object)
+        states = States(self.base_vectors[known], self.base.counts[known], changes, summaries)
         for history, newer in self.layers:
             at = np.searchsorted(history.owners[:-1], rows)
             found = np.flatnonzero(history.owners[at] == rows)

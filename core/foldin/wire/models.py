@@ -2,6 +2,8 @@
 
 import msgspec
 
+from foldin.ranking import Ranking
+
 
 class ModelInfo(msgspec.Struct, tag="model", frozen=True):
     model: int
@@ -9,6 +11,7 @@ class ModelInfo(msgspec.Struct, tag="model", frozen=True):
     rating_range: tuple[float, float]
     average_user: list[float]
     average_item: list[float]
+    ranking: Ranking
 
 
 class ShardComplete(msgspec.Struct, tag="complete", frozen=True):

@@ -37,7 +37,7 @@ _decode = msgspec.json.Decoder(RatingEvent).decode
 def parse_event(
     value: bytes | None, record_time: int, scale: tuple[float, float]
 ) -> tuple[str, str, float, int]:
-    """User, item, rating (NaN for a delete) and time in milliseconds."""
+    """User, item, rating (NaN for a delete) and time in milliseconds or NO_TIME."""
     if not value:
         raise BadEventError("empty", "the record has no value")
     try:
@@ -66,7 +66,7 @@ def parse_event(
     if time > record_time + _CLOCK_SKEW:
         late = f"{show_time(time)} is over 5 minutes after the record's {show_time(record_time)}"
         raise BadEventError("future", late)
-    return user, item, rating, record_time if time == NO_TIME else time
+    return user, item, rating, time
 
 
 def encode_events(ratings: Ratings) -> Iterator[tuple[str, bytes]]:

@@ -1,0 +1,103 @@
+"""Following a user's latest ratings.
+
+People rate in spells of generosity and harshness. A folded user's bias gains a weighted mean of
+the errors that the solution makes on their latest ratings.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldin.arrays import Bools, Floats
+from foldin.compiled import compiled
+from foldin.events import ASSUMED_TIME
+from foldin.history import History
+from foldin.solver.kernel import Counterparts
+from foldin.times import NO_TIME
+
+LATEST = 32
+_DECAY = 0.95  # of the weight, from one rating to the one before
+_DAMPING = 10.0
+# Newest first. Ratings of one moment are ordered by what they are, not by how they arrived.
+Latest = NDArray[np.void]
+_ENTRY = np.dtype([("time", "i8"), ("other", "i4"), ("value", "f4"), ("assumed", "?")], align=True)
+_FREE = -1
+
+
+def no_latest(owners: int, room: int) -> Latest:
+    latest = np.zeros((owners, room), _ENTRY)
+    latest["other"] = _FREE
+    return latest
+
+
+def too_few(latest: Latest) -> Bools:
+    short: Bools = latest["other"][:, LATEST - 1] == _FREE
+    return short
+
+
+@compiled
+def _order(time: int, other: int, value: Any, average: int) -> tuple[int, int, float]:
+    return time, min(other, average), value
+
+
+@compiled
+def note_latest(events: History, average: int, latest: Latest) -> None:
+    """Bring each owner's latest ratings up to date with events or, if empty, a whole history."""
+    room = latest.shape[1]
+    for owner, own in enumerate(latest):
+        start, end = events.starts[owner], events.starts[owner + 1]
+        # Of ratings before the oldest one kept, nothing is known: none may take a freed place.
+        floor, filled = _order(NO_TIME, 0, np.float32(-np.inf), average), 0
+        for entry in own:
+            if entry["other"] != _FREE:
+                floor = _order(entry["time"], entry["other"], entry["value"], average)
+                at = start + np.searchsorted(events.others[start:end], entry["other"])
+                if at == end or events.others[at] != entry["other"]:
+                    own[filled] = entry
+                    filled += 1
+        for at in range(start, end):
+            order = _order(events.times[at], events.others[at], events.values[at], average)
+            if order < floor or np.isnan(events.values[at]):
+                continue
+            place = filled
+            while place:
+                ahead = own[place - 1]
+                if order <= _order(ahead["time"], ahead["other"], ahead["value"], average):
+                    break
+                if place < room:
+                    own[place] = ahead
+                place -= 1
+            if place < room:
+                entry = own[place]
+                entry["time"], entry["other"] = events.times[at], events.others[at]
+                entry["value"], entry["assumed"] = (
+                    events.values[at],
+                    events.origins[at] & ASSUMED_TIME,
+                )
+                filled = min(filled + 1, room)
+        for entry in own[filled:]:
+            entry["other"] = _FREE
+
+
+@compiled
+def add_mood(latest: Latest, fixed: Counterparts, since: int, solutions: Floats) -> None:
+    """Only for owners who have rated `since`, and whose latest ratings brought their own times."""
+    bias = solutions.shape[1] - 1
+    for owner, solution in enumerate(solutions):
+        if latest[owner, 0]["time"] < since:
+            continue
+        weight, errors, weights = 1.0, 0.0, _DAMPING
+        for entry in latest[owner, :LATEST]:
+            if entry["other"] == _FREE or entry["time"] == NO_TIME:
+                break
+            if entry["assumed"]:
+                errors = 0.0
+                break
+            row = fixed.table[min(entry["other"], len(fixed.table) - 1)]
+            error = (entry["value"] - fixed.mean) / fixed.deviation - row[bias + 1]
+            for column in range(bias + 1):
+                error -= row[column] * solution[column]
+            errors, weights = errors + weight * error, weights + weight
+            weight *= _DECAY
+        solution[bias] += errors / weights
