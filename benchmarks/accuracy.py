@@ -1,4 +1,4 @@
-"""Accuracy on real rating files: foldin with its defaults beside tuned peers, on the same splits."""
+"""Accuracy on real ratings: foldin with its defaults beside tuned peers, on the same splits."""
 
 import argparse
 import math
@@ -58,15 +58,10 @@ def time_order(study: Study) -> None:
             )
             for on in (True, False)
         )
-        line = f"  fifth {fifths + 1} in time order: foldin {ours:.4f}, {beside(ours, 'without recency', steady)}"
-        print(
-            line
-            + (
-                f", {beside(ours, 'River', *peers.tuned_river(ordered, start, BATCH))}"
-                if fifths == 4
-                else ""
-            )
-        )
+        rivals = [beside(ours, "without recency", steady)]
+        if fifths == 4:
+            rivals.append(beside(ours, "River", *peers.tuned_river(ordered, start, BATCH)))
+        print(f"  fifth {fifths + 1} in time order: foldin {ours:.4f},", ", ".join(rivals))
 
 
 def lists(study: Study) -> None:

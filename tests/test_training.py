@@ -101,7 +101,7 @@ def test_awkward_ratings_do_no_worse_than_biases_alone(ratings, case):
         known, held = AWKWARD[case](ratings[:12_000], ratings[12_000:], np.random.default_rng(seed))
         ours.append(rmse(foldin.train(known).predict(held.users, held.items), held))
         baseline.append(rmse(biases_alone(known, held), held))
-    assert np.mean(ours) <= np.mean(baseline) * 1.01 + 1e-6
+    assert np.mean(ours) <= np.mean(baseline) * 1.003 + 1e-6
 
 
 @pytest.mark.parametrize("plain", [False, True])

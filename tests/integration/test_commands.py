@@ -55,6 +55,17 @@ def test_spark_trains_and_retrains_to_the_local_engines_model(empty, ratings, mo
     empty.wait_for_table(expected_table(empty.store.open(), []), model=2)
 
 
+def test_retrain_if_due_waits_for_enough_new_ratings(trained, snapshot, tmp_path):
+    (tmp_path / "foldin.toml").write_text("retrain_after = 0.01")
+    trained.start()
+    events = [("a", f"new {n}", 3, LATER) for n in range(150)]
+    for start, end, model in (0, 149, 1), (149, 150, 2):
+        trained.send(events[start:end])
+        trained.wait_for_table(expected_table(snapshot, events[:end]), model=1)
+        trained.run("retrain", "--if-due", "--config", tmp_path / "foldin.toml")
+        assert trained.store.newest() == model
+
+
 def test_another_store_is_refused(trained, snapshot, tmp_path):
     worker = trained.start()
     trained.wait_for_table(expected_table(snapshot, []), model=1)

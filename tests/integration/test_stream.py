@@ -83,6 +83,16 @@ def test_markers_say_where_each_shard_is_complete(trained, snapshot):
     info = latest["model:2"]
     average = foldin.load(trained.store.root).predict(["?"], ["?"])[0]
     assert np.dot(info["average_user"], info["average_item"]) == pytest.approx(average)
+
+    rule, model = info["ranking"], foldin.load(trained.store.root)
+    scores = {
+        item["id"]: np.dot(info["average_user"], item["vector"])
+        + rule["item_bias"] * item["vector"][-1]
+        + rule["log_ratings"] * np.log(1 + item["ratings"])
+        for item in table.values()
+        if item["kind"] == "item"
+    }
+    assert scores == pytest.approx(dict(model.recommend("?", len(scores))), abs=1e-4)
     assert (info["shards"], info["rating_range"]) == (4, [0.5, 5])
 
 
@@ -144,6 +154,21 @@ def test_deletes_and_a_late_rating_after_the_next_retrain(trained, snapshot, rat
     assert "user:a" not in trained.wait_for_table(
         expected_table(trained.store.open(), last), model=2
     )
+
+
+def test_events_without_times_give_what_fold_in_gives_without_times(trained):
+    rows = [(f"u{n % 3}", f"new {n}", 1 + 4 * (n < 40)) for n in range(90)]
+    trained.start()
+    for row in rows:
+        trained.send_bytes([json.dumps(dict(zip(["user", "item", "rating"], row, strict=True)))])
+    folded = foldin.load(trained.store.root).fold_in(foldin.Ratings(*zip(*rows, strict=True)))
+
+    def check():
+        table = trained.table()
+        assert {f"item:{item}" for _, item, _ in rows} <= table.keys()
+        assert_predicts_as(table, folded)
+
+    eventually(check)
 
 
 def test_ids_that_vanish_while_no_worker_runs_are_tombstoned(trained, snapshot):

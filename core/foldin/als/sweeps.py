@@ -7,7 +7,7 @@ import numpy as np
 
 from foldin.als.matrix import Engine, Half, halves
 from foldin.als.start import initial_items, solve_block
-from foldin.arrays import Floats, Int32s, Int64s
+from foldin.arrays import Doubles, Floats, Int32s, Int64s
 from foldin.recipe import Recipe
 from foldin.solver.problem import Factors, Prior, Problem, Units, counterparts
 
@@ -15,6 +15,8 @@ DEFAULT_REGULARIZATION = 10.0
 # Without these floors, noiseless ratings would leave nothing to keep the systems definite.
 _LEAST_NOISE = 1e-3
 _LEAST_PRIOR_VARIANCE = 1e-4
+_FACTOR_VARIANCE, _BIAS_VARIANCE = 0.1, 0.15  # before anything is learned
+_IMAGINED_ENTITIES = 15
 
 
 class Fit(NamedTuple):
@@ -34,7 +36,7 @@ def start(users: Half, items: Half, recipe: Recipe, units: Units) -> Fit:
     if recipe.plain:
         spread = np.full(recipe.rank + 1, 1 / (recipe.regularization or DEFAULT_REGULARIZATION))
     else:
-        spread = np.append(np.full(recipe.rank, 0.1), 0.15)
+        spread = np.append(np.full(recipe.rank, _FACTOR_VARIANCE), _BIAS_VARIANCE)
     prior = Prior(np.zeros(recipe.rank + 1), np.diag(spread))
     means = initial_items(users, items, recipe.rank, units, recipe.seed)
     factors = Factors(means, np.zeros_like(means), prior)
@@ -70,7 +72,7 @@ def _half_sweep(
     problem = Problem.of(counterparts(other.means, other.variances, units), prior, noise)
     means, diagonals, unexplained = half.run(partial(solve_block, problem))
     rated = np.append(half.counts > 0, False)
-    count = np.count_nonzero(rated)
+    count = int(np.count_nonzero(rated))
     means[~rated] = 0
     mean = means.sum(axis=0, dtype=np.float64) / count
     if not units.biased:
@@ -88,7 +90,15 @@ def _half_sweep(
         - np.sum(moments * problem.precision)
         + np.sum(noise - variance * np.diag(problem.precision))
     )
-    covariance = moments - np.outer(mean, mean) + np.diag(variance + _LEAST_PRIOR_VARIANCE)
-    means[~rated], variances[~rated] = mean, np.diag(covariance)
+    prior = _learned_prior(mean, moments - np.outer(mean, mean) + np.diag(variance), count)
+    means[~rated], variances[~rated] = prior.mean, np.diag(prior.covariance)
     noise = max(float(squared_error / half.counts.sum()), _LEAST_NOISE)
-    return Factors(means, variances, Prior(mean, covariance)), noise
+    return Factors(means, variances, prior), noise
+
+
+def _learned_prior(mean: Doubles, covariance: Doubles, count: int) -> Prior:
+    """A handful of users or items say little, so some with a bias and no taste are counted too."""
+    trust = count / (count + _IMAGINED_ENTITIES)
+    covariance = trust * covariance + _LEAST_PRIOR_VARIANCE * np.eye(len(mean))
+    covariance[-1, -1] += (1 - trust) * _BIAS_VARIANCE
+    return Prior(trust * mean, covariance)

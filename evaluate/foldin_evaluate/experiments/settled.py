@@ -60,7 +60,7 @@ def run(study: Study, report: Report) -> Section:
         f"Leaving alone the items with {supported:,} or more ratings changes RMSE by "
         f"{loss(supported):+.2%}. At 90, the default, the change is {loss(90):+.2%}."
         if supported
-        else f"Even the most rated items gain from fold-in. Settling at 90 costs {loss(90):+.2%} of RMSE."
+        else f"Even the most rated items gain from fold-in. Settling at 90 costs {loss(90):+.2%}."
     )
     headers = ["Item's ratings", "Item left alone", "Item folded in", "Theorem 4.2: c/√m"]
     return Section(
