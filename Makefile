@@ -21,6 +21,7 @@ bench: .venv/bench.installed java
 	$(BIN)/python -m benchmarks.train
 	$(BIN)/python -m benchmarks.stream
 	$(BIN)/python -m benchmarks.history
+	$(BIN)/python -m benchmarks.calls
 
 java: .venv/base.installed
 	@scripts/ensure-java .venv

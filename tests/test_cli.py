@@ -48,9 +48,9 @@ def test_help_loads_nothing_heavy():
 def test_options_win_over_the_file(tmp_path):
     file = tmp_path / "foldin.toml"
     file.write_text('prefix = "a."\nshards = 4\n[model]\nrank = 5\nscale = [1, 5]\n')
-    settings = read_settings(file, prefix="b.", store=None, rank=6)
+    settings = read_settings(file, prefix="b.", store=None, rank=6, sweeps=0)
     assert (settings.names.log, settings.shards, settings.store) == ("b.foldin.log", 4, "store")
-    assert (settings.model["rank"], settings.scale) == (6, (1, 5))
+    assert (settings.model["rank"], settings.model["sweeps"], settings.scale) == (6, None, (1, 5))
 
 
 def test_the_example_file_holds_the_defaults():

@@ -98,3 +98,9 @@ def test_training_again_merges_by_stamp_and_keeps_the_place_in_the_log(store, sn
     expected = {(u, i): value for u, i, value, _ in as_tuples(ratings)}
     expected |= {(user, item): 0.75, ("x", "i1"): 1, ("y", "i1"): 2}
     assert {(u, i): value for u, i, value, _ in as_tuples(store.open().events())} == expected
+
+
+def test_a_file_on_another_scale_than_the_store_is_refused(store):
+    with pytest.raises(FoldinError, match="80 is outside"):
+        jobs.train(Settings(str(store.root)), [Ratings([1, 2], [1, 1], [80, 20])], print)
+    assert store.newest() == 1

@@ -136,6 +136,13 @@ def test_bad_settings_are_refused(ratings, options, words):
         foldin.train(ratings, **options)
 
 
+def test_a_wild_rating_is_refused_unless_the_scale_allows_it(ratings):
+    wild = Ratings.joined([ratings, Ratings(["a"], ["x"], [500])])
+    with pytest.raises(FoldinError, match="500 is outside"):
+        foldin.train(wild)
+    assert foldin.train(wild, 2, 1, scale=(0, 500)).rating_range == (0, 500)
+
+
 def test_no_ratings_are_refused():
     for empty in Ratings([], [], []), as_ratings([("a", "x", None, 1)]):
         with pytest.raises(FoldinError, match="no ratings"):

@@ -4,11 +4,14 @@ import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+import numpy as np
+
 from foldin.als.loop import OnSweep
 from foldin.als.matrix import Engine, local_engine
 from foldin.events import FILE_START, Events
-from foldin.ratings import Ratings, check_scale
+from foldin.ratings import Ratings
 from foldin.recipe import Recipe
+from foldin.scale import check_scale, plausible_scale
 from foldin.settings import Settings
 from foldin.store import LogPosition, Manifest, Store
 from foldin.training import build_snapshot
@@ -19,8 +22,9 @@ from foldin_batch.spark import spark_engine
 def train(settings: Settings, files: Sequence[Ratings], on_sweep: OnSweep) -> Manifest:
     """Merge ratings into those of the current snapshot, if any, and keep its place in the log."""
     parent = Store(settings.store).current()
-    scale, file_rows = _recipe(settings, parent).scale, parent.facts.file_rows if parent else 0
-    added = []
+    scale = _recipe(settings, parent).scale or (parent.facts.accepted_scale if parent else None)
+    scale = scale or plausible_scale(np.concatenate([ratings.values for ratings in files]))
+    added, file_rows = [], parent.facts.file_rows if parent else 0
     for ratings in files:
         check_scale(ratings.values, scale)
         added.append(ratings.stamped(FILE_START + file_rows))

@@ -29,7 +29,7 @@ MetricsPort = Annotated[int | None, _option("metrics-port", "P", "Serve Promethe
 
 _MODEL = "Model (unset: as in the current snapshot)"
 Rank = Annotated[int | None, _option("rank", "N", "Factors, 1 to 256. At first: 32", _MODEL)]
-Sweeps = Annotated[int | None, _option("sweeps", "N", "At first: until no gain.", _MODEL)]
+Sweeps = Annotated[int | None, _option("sweeps", "N", "0: until no gain. At first: 0", _MODEL)]
 Seed = Annotated[int | None, _option("seed", "N", "At first: 0", _MODEL)]
 Plain = Annotated[bool | None, _option("plain", None, "No biases, one fixed λ.", _MODEL)]
 

@@ -14,8 +14,9 @@ from foldin.fold.layers import States
 from foldin.fold.state import State
 from foldin.ids import KINDS, Ids, as_id
 from foldin.ranking import best_items, predicted_ratings
-from foldin.ratings import Ratings, check_scale
+from foldin.ratings import Ratings
 from foldin.recipe import Recipe
+from foldin.scale import check_scale
 from foldin.store import Store
 from foldin.times import now
 from foldin.training import snapshot_of

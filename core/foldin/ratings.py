@@ -94,12 +94,3 @@ def _column(name: str, values: Iterable[Any], dtype: type) -> Any:
     if column.ndim != 1:
         raise InputError(f"{name} must have one dimension, not {column.ndim}")
     return column
-
-
-def check_scale(values: Floats, scale: tuple[float, float] | None) -> None:
-    if scale and (outside := (values < scale[0]) | (values > scale[1])).any():
-        raise InputError(off_scale(values[outside.argmax()], scale))
-
-
-def off_scale(value: float, scale: tuple[float, float]) -> str:
-    return f"the rating {value:g} is outside {scale[0]:g} to {scale[1]:g}; see the setting scale"

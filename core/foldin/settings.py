@@ -58,7 +58,10 @@ def read_settings(file: Path | None, **options: Any) -> Settings:
         raise InputError.from_validation(error) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{file} is not TOML in UTF-8: {error}") from None
-    settings = msgspec.structs.replace(settings, model=settings.model | recipe)
+    model = settings.model | recipe
+    if model.get("sweeps") == 0:  # neither TOML nor a flag can say None
+        model["sweeps"] = None
+    settings = msgspec.structs.replace(settings, model=model)
     # The stored recipe may be the plain one, so regularization alone is not yet an error.
     Recipe(plain=True).changed(**settings.model)
     return settings

@@ -14,14 +14,15 @@ from foldin.errors import InputError
 from foldin.events import FILE_START, Events
 from foldin.history import History, last_words, starts_of
 from foldin.ids import Ids, in_hash_order
-from foldin.ratings import Ratings, check_scale
+from foldin.ratings import Ratings
 from foldin.recipe import Recipe
+from foldin.scale import check_scale, plausible_scale
 from foldin.snapshot import Facts, Side, Snapshot, is_settled
 from foldin.times import DAY, NO_TIME
 
 
 def snapshot_of(ratings: Ratings, recipe: Recipe) -> Snapshot:
-    check_scale(ratings.values, recipe.scale)
+    check_scale(ratings.values, recipe.scale or plausible_scale(ratings.values))
     return build_snapshot(ratings.stamped(FILE_START), recipe, len(ratings))
 
 

@@ -33,6 +33,7 @@ def plot(table: Table) -> str:
             series, table.columns[1:], cycle(_STYLES), cycle(_COLOURS)
         ):
             axes.plot(x, y, style, color=colour, label=name, markersize=4, linewidth=1.5)
+        axes.locator_params("x", nbins=5)
         axes.set(xlabel=table.columns[0], ylabel=table.unit)
         for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
             if table.plot in (f"log {name}", "log both"):

@@ -14,8 +14,9 @@ from foldin.fold.state import State
 from foldin.history import last_words
 from foldin.ids import Ids, Kind
 from foldin.model import Model
-from foldin.ratings import Ratings, check_scale
+from foldin.ratings import Ratings
 from foldin.recipe import Recipe
+from foldin.scale import check_scale, plausible_scale
 from foldin.training import numbered, snapshot_of
 from foldin_evaluate.results import Summary
 
@@ -42,7 +43,7 @@ class Study:
     @classmethod
     def of(cls, ratings: Ratings, recipe: Recipe) -> "Study":
         """A pair rated twice could end up on both sides of a split, so its last rating stands."""
-        check_scale(ratings.values, recipe.scale)
+        check_scale(ratings.values, recipe.scale or plausible_scale(ratings.values))
         events = ratings.stamped(FILE_START)
         (user_ids, users), (item_ids, items) = numbered(events.users), numbered(events.items)
         history = last_words(users, items, events.values, events.times, events.origins)

@@ -32,7 +32,7 @@ class Fold:
         self._loader, self._publisher = Loader(self._store), Publisher(settings)
         self._assigned: frozenset[int] = frozenset()
         self._shards: Shards | None = None
-        self._least_model = 1
+        self._least_model, self._most_floats = 1, _MOST_FLOATS
         self._consumer = new_consumer(
             settings, settings.names.fold_group, partition_assignment_strategy="range"
         )
@@ -62,7 +62,7 @@ class Fold:
         """
         entries: list[Entry] = []
         floats, deadline = 0, time.monotonic() + _MOST_GATHERING_SECONDS
-        while floats < _MOST_FLOATS and time.monotonic() < deadline:
+        while floats <= self._most_floats and time.monotonic() < deadline:
             arrived = [unpack(record) for record in receive(self._consumer, 32, wait)]
             if self._shards is None:
                 return []
@@ -87,8 +87,10 @@ class Fold:
             _log.warning(
                 "a transaction was aborted, so starting again from the last one: %s", error
             )
+            self._most_floats //= 2  # in case it was too large to finish in time
             self._reset(self._assigned)
             return
+        self._most_floats = min(self._most_floats + _MOST_FLOATS // 100, _MOST_FLOATS)
         if publication.completed and not shards.incomplete:
             _log.info("model %d is fully published", shards.manifest.model)
 

@@ -60,6 +60,7 @@ class Loader:
                 self._said_empty = True
             for model in range(newest, at_least - 1, -1):
                 if not self._is_resting(model):
+                    _log.info("opening model %d", model)
                     manifest = self._store.manifest(model)
                     snapshot = self._store.open(
                         manifest, [s for s in shards if s < manifest.shards]

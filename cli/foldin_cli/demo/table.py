@@ -51,4 +51,5 @@ class FactorTable:
     def _vectors(self, kind: Kind, names: Collection[str]) -> Floats:
         average = self.info.average_user if kind == "user" else self.info.average_item
         updates = (self.get(kind, name) for name in names)
-        return np.array([update.vector if update else average for update in updates], np.float32)
+        vectors = [update.vector if update else average for update in updates]
+        return np.array(vectors, np.float32).reshape(len(names), len(average))

@@ -8,7 +8,8 @@ from msgspec import Meta
 
 from foldin.errors import InputError
 from foldin.ids import LONGEST_ID, as_id
-from foldin.ratings import Ratings, off_scale
+from foldin.ratings import Ratings
+from foldin.scale import off_scale
 from foldin.times import NO_TIME, as_time, show_time
 
 Reason = Literal["empty", "not_json", "bad_field", "bad_rating", "off_scale", "bad_time", "future"]

@@ -65,11 +65,16 @@ def run(study: Study, report: Report) -> Section:
         for rows in np.array_split(np.arange(len(later)), _STRETCHES)
     ]
     totals: list[list[Cell]] = [[name, runs[name][1], errors[name]] for name in runs]
+    advice = (
+        f"Retraining after every {advised:.0%} of new ratings gives {errors[names[enough]]:.4f}, "
+        f"within {_TOLERATED_LOSS:.2%} of the best schedule tried."
+        if enough < math.inf
+        else f"Retraining gains under {_TOLERATED_LOSS:.2%} up to {advised:.0%} of new ratings, "
+        "which is as far as the replay goes."
+    )
     return Section(
         TITLE,
-        f"Fold-in takes RMSE from {errors['Frozen']:.4f} to {errors['Fold-in']:.4f}. Retraining "
-        f"when new ratings reach {advised:.0%} of the snapshot's gives "
-        f"{errors[names[enough]]:.4f}, within {_TOLERATED_LOSS:.2%} of the best schedule tried.",
+        f"Fold-in takes RMSE from {errors['Frozen']:.4f} to {errors['Fold-in']:.4f}. {advice}",
         f"The oldest {_TRAINED_SHARE:.0%} of the ratings are trained on. The rest arrive "
         f"{batch:,} at a time, and are predicted before they are learned. foldin retrain --if-due "
         "follows the setting.",

@@ -1,0 +1,31 @@
+"""Keeping out ratings that are off the scale: a single wild one spoils a whole model."""
+
+import numpy as np
+
+from foldin.arrays import Floats
+from foldin.errors import InputError
+
+Scale = tuple[float, float]
+_SAMPLE = 100_000
+_WILD = 10  # times the width of the middle nine tenths
+
+
+def plausible_scale(values: Floats) -> Scale | None:
+    """Generous bounds from the ratings themselves, unless nearly all of them are equal."""
+    sample = values[:: len(values) // _SAMPLE + 1]
+    sample = np.sort(sample[~np.isnan(sample)])
+    if not len(sample):
+        return None
+    low, high = float(sample[len(sample) // 20]), float(sample[-1 - len(sample) // 20])
+    return (low - _WILD * (high - low), high + _WILD * (high - low)) if low < high else None
+
+
+def check_scale(values: Floats, scale: Scale | None) -> None:
+    if scale and (outside := (values < scale[0]) | (values > scale[1])).any():
+        raise InputError(off_scale(values[outside.argmax()], scale))
+
+
+def off_scale(value: float, scale: Scale) -> str:
+    return (
+        f"the rating {value:g} is outside {scale[0]:g} to {scale[1]:g}; if it is right, set scale"
+    )

@@ -1,0 +1,80 @@
+import json
+
+import numpy as np
+from confluent_kafka import Producer, TopicPartition
+
+from tests.helpers import LATER, random_events
+from tests.integration.deployment import eventually
+from tests.reference import expected_table
+
+
+def test_two_workers_share_the_shards_and_one_takes_over(trained, snapshot):
+    events = random_events(np.random.default_rng(1), 1500)
+    first = trained.start()
+    trained.send(events[:500])
+    trained.wait_for_table(expected_table(snapshot, events[:500]), model=1)
+    second = trained.start()
+    for worker in first, second:
+        eventually(lambda worker=worker: worker.has_logged("model 1 on 2 shard(s)"))
+    trained.send(events[500:1000])
+    trained.wait_for_table(expected_table(snapshot, events[:1000]), model=1)
+    assert second.metric("foldin_updates_total") > 0
+
+    trained.send(events[1000:])
+    first.stop()
+    trained.wait_for_table(expected_table(snapshot, events), model=1)
+
+
+def test_a_damaged_snapshot_is_named_and_the_old_model_goes_on(trained, snapshot):
+    second = trained.store.promote(snapshot, trained.store.current(), 4, None)
+    damaged = trained.store.root / second.folder / "items.arrow"
+    whole = damaged.read_bytes()
+    damaged.write_bytes(whole[:-100])
+    worker = trained.start()
+    trained.send(events := [("a", "i1", 5, LATER)])
+    trained.wait_for_table(expected_table(snapshot, events), model=1)
+    worker.has_logged(f"{damaged} is damaged")
+    assert worker.metric("foldin_errors_total", kind="snapshot") > 0
+
+    damaged.write_bytes(whole)
+    trained.wait_for_table(expected_table(snapshot, events), model=2)
+
+
+def test_a_producer_queue_of_ten_loses_no_update(trained, snapshot, tmp_path):
+    (tmp_path / "small.toml").write_text(
+        '[kafka]\n"queue.buffering.max.messages" = 10\n"linger.ms" = 0'
+    )
+    trained.start("--config", tmp_path / "small.toml")
+    trained.send(events := [(f"new {n}", "i1", 1 + n % 5, LATER) for n in range(1000)])
+    trained.wait_for_table(expected_table(snapshot, events), model=1)
+
+
+def test_aborted_events_stay_out_and_a_marker_at_the_end_is_no_lag(trained, snapshot):
+    producer = Producer(
+        {"bootstrap.servers": trained.bootstrap, "transactional.id": trained.prefix}
+    )
+    producer.init_transactions()
+    for user, end in ("kept", producer.commit_transaction), ("dropped", producer.abort_transaction):
+        producer.begin_transaction()
+        event = {"user": user, "item": "x", "rating": 4, "timestamp": LATER}
+        producer.produce(f"{trained.prefix}ratings", json.dumps(event), partition=0)
+        producer.flush()
+        end()
+    worker = trained.start()
+    trained.wait_for_table(expected_table(snapshot, [("kept", "x", 4, LATER)]), model=1)
+    assert (worker.metric("foldin_events_total"), worker.metric("foldin_lag_records")) == (1, 0)
+
+
+def test_events_deleted_unread_stop_the_worker(trained, snapshot):
+    worker = trained.start()
+    trained.send(events := [("a", f"i{n}", 3, LATER) for n in range(3)])
+    trained.wait_for_table(expected_table(snapshot, events), model=1)
+    worker.stop()
+    trained.send([("b", f"i{n}", 3, LATER) for n in range(9)])
+    for deleted in trained.admin.delete_records(
+        [TopicPartition(f"{trained.prefix}ratings", 1, 3)]
+    ).values():
+        deleted.result()
+    worker = trained.start()
+    assert worker.process.wait(60) == 1
+    worker.has_logged(f"partition 1 of {trained.prefix}ratings no longer has the records")
