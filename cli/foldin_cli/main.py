@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foldin.errors import FoldinError
-from foldin.settings import read_settings
-from foldin_cli import options
+from foldin.settings import Settings
+from foldin_cli.options import COMMON, EXPERIMENTS, MODEL, with_settings
 from foldin_cli.terminal import say, start_logging, sweeping, working
 
 if TYPE_CHECKING:
@@ -27,14 +27,15 @@ app = typer.Typer(
 
 
 @app.command()
+@with_settings("engine")
 def demo(
+    settings: Settings,
     file: Annotated[Path | None, typer.Argument(help="Ratings. Default: synthetic ones.")] = None,
-    engine: options.Engine = None,
 ) -> None:
     """Run the whole system on this machine, then clean up."""
     from foldin_cli.demo.story import run_demo
 
-    run_demo(_read(file) if file else None, read_settings(None, engine=engine))
+    run_demo(_read(file) if file else None, settings)
 
 
 @app.command()
@@ -56,21 +57,12 @@ def broker(
 
 
 @app.command()
+@with_settings("engine", *MODEL, *COMMON)
 def train(
+    settings: Settings,
     files: Annotated[list[Path], typer.Argument(help="Rating files.")],
-    engine: options.Engine = None,
-    rank: options.Rank = None,
-    sweeps: options.Sweeps = None,
-    seed: options.Seed = None,
-    plain: options.Plain = None,
-    store: options.Store = None,
-    bootstrap: options.Bootstrap = None,
-    prefix: options.Prefix = None,
-    config: options.Config = None,
 ) -> None:
     """Make a snapshot from rating files and all ratings that the store already has."""
-    model = {"rank": rank, "sweeps": sweeps, "seed": seed, "plain": plain, "engine": engine}
-    settings = read_settings(config, store=store, bootstrap=bootstrap, prefix=prefix, **model)
     ratings = [_read(file) for file in files]
     from foldin_batch import jobs
 
@@ -80,23 +72,14 @@ def train(
 
 
 @app.command()
+@with_settings("engine", *MODEL, *COMMON)
 def retrain(
+    settings: Settings,
     if_due: Annotated[
         bool, typer.Option("--if-due", help="Only if new ratings have reached retrain_after.")
     ] = False,
-    engine: options.Engine = None,
-    rank: options.Rank = None,
-    sweeps: options.Sweeps = None,
-    seed: options.Seed = None,
-    plain: options.Plain = None,
-    store: options.Store = None,
-    bootstrap: options.Bootstrap = None,
-    prefix: options.Prefix = None,
-    config: options.Config = None,
 ) -> None:
     """Make a snapshot from the current one and the log. Running workers take it up."""
-    model = {"rank": rank, "sweeps": sweeps, "seed": seed, "plain": plain, "engine": engine}
-    settings = read_settings(config, store=store, bootstrap=bootstrap, prefix=prefix, **model)
     from foldin_batch import jobs
 
     if if_due and (share := jobs.new_share(settings)) < settings.retrain_after:
@@ -110,31 +93,22 @@ def retrain(
 
 
 @app.command()
-def stream(
-    metrics_port: options.MetricsPort = None,
-    store: options.Store = None,
-    bootstrap: options.Bootstrap = None,
-    prefix: options.Prefix = None,
-    config: options.Config = None,
-) -> None:
+@with_settings("metrics_port", *COMMON)
+def stream(settings: Settings) -> None:
     """Turn rating events into factor updates. Creates missing topics."""
-    where = {"store": store, "bootstrap": bootstrap, "prefix": prefix}
-    settings, stop = read_settings(config, metrics_port=metrics_port, **where), _stop_on_signal()
+    stop = _stop_on_signal()
     from foldin_stream.worker import run
 
     run(settings, stop)
 
 
 @app.command()
+@with_settings(*COMMON)
 def produce(
+    settings: Settings,
     file: Annotated[Path, typer.Argument(help="A rating file.")],
-    store: options.Store = None,
-    bootstrap: options.Bootstrap = None,
-    prefix: options.Prefix = None,
-    config: options.Config = None,
 ) -> None:
     """Send a file's ratings as events."""
-    settings = read_settings(config, store=store, bootstrap=bootstrap, prefix=prefix)
     ratings = _read(file)
     from foldin_cli.produce import RatingsProducer
 
@@ -143,39 +117,33 @@ def produce(
 
 
 @app.command()
+@with_settings(*COMMON)
 def tail(
+    settings: Settings,
     from_start: Annotated[bool, typer.Option("--from-start", help="Old updates too.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Whole records, one a line.")] = False,
-    store: options.Store = None,
-    bootstrap: options.Bootstrap = None,
-    prefix: options.Prefix = None,
-    config: options.Config = None,
 ) -> None:
     """Print factor updates as they are published."""
-    settings = read_settings(config, store=store, bootstrap=bootstrap, prefix=prefix)
     from foldin_cli.tail import print_updates
 
     print_updates(settings, from_start, limit, as_json)
 
 
 @app.command()
+@with_settings("rank", "sweeps", "seed", "config")
 def evaluate(
+    settings: Settings,
     files: Annotated[list[Path], typer.Argument(help="Rating files.")],
     experiments: Annotated[
         list[str] | None,
-        typer.Option("--experiment", "-e", metavar="NAME", help=options.EXPERIMENTS),
+        typer.Option("--experiment", "-e", metavar="NAME", help=EXPERIMENTS),
     ] = None,
     out: Annotated[Path, typer.Option(help="For report.html and results.json.")] = Path(
         "evaluation"
     ),
-    rank: options.Rank = None,
-    sweeps: options.Sweeps = None,
-    seed: options.Seed = None,
-    config: options.Config = None,
 ) -> None:
     """Measure on your own ratings how good fold-in is, and how often to retrain."""
-    settings = read_settings(config, rank=rank, sweeps=sweeps, seed=seed)
     from foldin_cli.evaluate import run_evaluation
 
     run_evaluation(files, _read, experiments, out, settings)

@@ -1,36 +1,62 @@
-"""Options that several commands take. Each can also be set as FOLDIN_<NAME>."""
+"""The options that become settings. Each can also be given as FOLDIN_<NAME>."""
 
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from foldin.settings import read_settings
 
-def _option(name: str, metavar: str | None, text: str, panel: str | None = None) -> Any:
-    variable = f"FOLDIN_{name.upper().replace('-', '_')}"
-    flag = f"--{name}" if metavar else f"--{name}/--no-{name}"
-    return typer.Option(
-        flag, metavar=metavar, envvar=variable, help=text, show_default=False, rich_help_panel=panel
+Command = Callable[..., None]
+COMMON = "store", "bootstrap", "prefix", "config"
+MODEL = "rank", "sweeps", "seed", "plain"
+EXPERIMENTS = "fold-in, replay, ranking, settled, time, sgd or convergence. Default: all."
+
+_OPTIONS: dict[str, tuple[type, str | None, str]] = {
+    "store": (str, "URI", "Snapshots. Default: ./store"),
+    "bootstrap": (str, "HOST:PORT", "Kafka. Default: localhost:9092"),
+    "prefix": (str, "NAME", "Put before every topic and group name."),
+    "config": (Path, "FILE", "Settings in TOML."),
+    "engine": (str, "local|spark", "Where to train. Default: local"),
+    "metrics_port": (int, "P", "Serve Prometheus metrics."),
+    "rank": (int, "N", "Factors, 1 to 256. Default: 32"),
+    "sweeps": (int, "N", "Default: 0, until no gain."),
+    "seed": (int, "N", "Default: 0"),
+    "plain": (bool, None, "No biases, one fixed λ."),
+}
+_PANELS = dict.fromkeys(COMMON, "Common options") | dict.fromkeys(
+    MODEL, "Model (a store's current snapshot gives the defaults)"
+)
+
+
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Give a command these options, and hand it their outcome as its first argument."""
+
+    def decorate(command: Command) -> Command:
+        def run(**values: Any) -> None:
+            given = {name: values.pop(name) for name in names}
+            command(read_settings(given.pop("config", None), **given), **values)
+
+        _, *own = signature(command).parameters.values()
+        parameters = [*own, *map(_parameter, names)]
+        run.__name__, run.__doc__ = command.__name__, command.__doc__
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def _parameter(name: str) -> Parameter:
+    kind, metavar, text = _OPTIONS[name]
+    option = typer.Option(
+        metavar=metavar,
+        envvar=f"FOLDIN_{name.upper()}",
+        help=text,
+        show_default=False,
+        rich_help_panel=_PANELS.get(name),
     )
-
-
-_COMMON = "Common options"
-Store = Annotated[str | None, _option("store", "URI", "Snapshots. Default: ./store", _COMMON)]
-Bootstrap = Annotated[
-    str | None, _option("bootstrap", "HOST:PORT", "Kafka. Default: localhost:9092", _COMMON)
-]
-Prefix = Annotated[
-    str | None, _option("prefix", "NAME", "Put before every topic and group name.", _COMMON)
-]
-Config = Annotated[Path | None, _option("config", "FILE", "Settings in TOML.", _COMMON)]
-
-Engine = Annotated[str | None, _option("engine", "local|spark", "Where to train. Default: local")]
-MetricsPort = Annotated[int | None, _option("metrics-port", "P", "Serve Prometheus metrics.")]
-
-_MODEL = "Model (unset: as in the current snapshot)"
-Rank = Annotated[int | None, _option("rank", "N", "Factors, 1 to 256. At first: 32", _MODEL)]
-Sweeps = Annotated[int | None, _option("sweeps", "N", "0: until no gain. At first: 0", _MODEL)]
-Seed = Annotated[int | None, _option("seed", "N", "At first: 0", _MODEL)]
-Plain = Annotated[bool | None, _option("plain", None, "No biases, one fixed λ.", _MODEL)]
-
-EXPERIMENTS = "fold-in, sgd, time, settled, replay, convergence or ranking. Default: all."
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
