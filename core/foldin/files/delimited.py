@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from foldin.arrays import Floats, Int64s
+from foldin.compiled import in_parallel
 from foldin.errors import InputError
 from foldin.files import netflix
 from foldin.files.layout import Layout, find_layout
@@ -61,13 +62,14 @@ def _parse(data: bytes) -> Ratings:
     if not len(lines):
         raise InputError("the file has no ratings")
 
-    def column(role: str, parse: Callable[[Column], Parsed]) -> Parsed:
-        return _converted(cells[role].filter(filled), parse, role, lines)
+    parsers: Any = {"user": _encoded, "item": _encoded, "rating": _numbers, "time": _times}
 
-    users, items = _ids(column("user", _encoded)), _ids(column("item", _encoded))
-    values = column("rating", _numbers)
-    times = column("time", _times).view("datetime64[ms]") if "time" in cells else None
-    return Ratings(users, items, values, times)
+    def column(role: str) -> Any:
+        wanted = cells[role] if len(lines) == len(filled) else cells[role].filter(filled)
+        return _converted(wanted, parsers[role], role, lines)
+
+    users, items, values, *times = in_parallel(column, [role for role in parsers if role in cells])
+    return Ratings(_ids(users), _ids(items), values, *(t.view("datetime64[ms]") for t in times))
 
 
 def _split(data: bytes, layout: Layout) -> dict[str, Column]:
@@ -136,10 +138,13 @@ def _ids(ids: Ids) -> Ids:
 
 
 def _numbers(texts: Column) -> Floats:
-    numbers: Floats = pc.replace_substring(texts, ",", ".").cast(pa.float32()).to_numpy()
+    distinct = texts.dictionary_encode()
+    numbers: Floats = (
+        pc.replace_substring(distinct.dictionary, ",", ".").cast(pa.float32()).to_numpy()
+    )
     if not np.isfinite(numbers).all():
         raise InputError("not finite")
-    return numbers
+    return numbers.take(distinct.indices.to_numpy())
 
 
 def _times(texts: Column) -> Int64s:
