@@ -2,6 +2,7 @@
 
 It starts from the same snapshot, keeps the last word on each pair, solves every touched user and
 unsettled item once a batch, and publishes the same JSON in transactions.
+It takes the order of arrival as the order of time, which holds in the benchmark.
 Arguments: bootstrap, prefix, store, batch size.
 """
 
@@ -16,6 +17,9 @@ from threadpoolctl import threadpool_limits
 from foldin.ids import OTHER, Kind
 from foldin.snapshot import Snapshot
 from foldin.store import Store
+
+LATEST = 32
+WEIGHTS = 0.95 ** np.arange(LATEST, dtype=np.float32)[::-1]
 
 
 class PlainSide:
@@ -42,7 +46,8 @@ class PlainSide:
         for owner, start, end in zip(
             history.owners, history.starts, history.starts[1:], strict=False
         ):
-            pairs = history.others[start:end].tolist(), history.values[start:end].tolist()
+            oldest_first = start + np.argsort(history.times[start:end])
+            pairs = history.others[oldest_first].tolist(), history.values[oldest_first].tolist()
             self.histories[own.ids[owner]] = dict(zip(*pairs, strict=True))
 
     def apply(self, owner: str, other: str, value: float, time: float, touched: set[str]) -> None:
@@ -50,7 +55,9 @@ class PlainSide:
             row = self.other_rows.setdefault(other, len(self.other_rows))
             if time >= self.times.get((owner, row), 0):
                 self.times[owner, row] = time
-                self.histories.setdefault(owner, {})[row] = value
+                history = self.histories.setdefault(owner, {})
+                history.pop(row, None)
+                history[row] = value
                 touched.add(owner)
 
     def solve(self, owners: list[str]) -> np.ndarray:
@@ -58,17 +65,24 @@ class PlainSide:
         size = len(self.pull)
         matrices = np.empty((len(owners), size, size), np.float32)
         sides, spreads = np.empty((2, len(owners), size), np.float32)
+        latest = np.zeros((len(owners), LATEST, size + 1), np.float32)
         for at, owner in enumerate(owners):
             history = self.histories[owner]
             others = np.fromiter(history, np.intp, len(history))
             values = np.fromiter(history.values(), np.float32, len(history))
             rows = self.rows.take(others, axis=0, mode="clip")
             matrices[at] = rows.T @ rows
-            sides[at] = ((values - mean) / deviation - self.biases.take(others, mode="clip")) @ rows
+            targets = (values - mean) / deviation - self.biases.take(others, mode="clip")
+            sides[at] = targets @ rows
+            latest[at, -len(rows) :, :-1] = rows[-LATEST:]
+            latest[at, -len(rows) :, -1] = targets[-LATEST:]
             spreads[at] = rows[:, -1] @ self.variances.take(others, axis=0, mode="clip")
         matrices += self.precision
         matrices[:, range(size), range(size)] += spreads
         solved = np.linalg.solve(matrices, (sides + self.pull)[..., None])[..., 0]
+        if self.kind == "user":
+            errors = latest[..., -1] - np.einsum("ijk,ik->ij", latest[..., :-1], solved)
+            solved[:, -1] += errors @ WEIGHTS / (latest[..., -2] @ WEIGHTS + 10)
         factors, bias = solved[:, :-1] * deviation**0.5, solved[:, -1] * deviation
         ones = np.ones_like(bias)
         return np.column_stack(

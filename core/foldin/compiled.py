@@ -15,12 +15,18 @@ from foldin.arrays import Int64s
 Function = TypeVar("Function", bound=Callable[..., Any])
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
 _thread_limit = ContextVar("thread_limit", default=0)
 
 
 def compiled(function: Function) -> Function:
     """Compile on the first call, cache the code on disk, and run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inner(function: Function) -> Function:
+    """The same for code that allocates nothing, which spares it counting references."""
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
 
 
 def thread_count() -> int:

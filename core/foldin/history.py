@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldin.arrays import Bools, Floats, Int32s, Int64s
-from foldin.compiled import compiled, in_parallel
+from foldin.compiled import compiled, in_parallel, inner
 from foldin.solver.kernel import Rows
 
 _WORTH_THREADS = 200_000
@@ -125,7 +125,7 @@ def _count_between(mask: Bools, starts: Int64s) -> Int32s:
     return counts
 
 
-@compiled
+@inner
 def _find(ascending: Int32s, low: int, high: int, wanted: int) -> int:
     """The first position in `low:high` that holds `wanted` or more."""
     while low < high:
@@ -137,7 +137,7 @@ def _find(ascending: Int32s, low: int, high: int, wanted: int) -> int:
     return low
 
 
-@compiled
+@inner
 def _span(history: History, owner: int) -> tuple[int, int]:
     at = _find(history.owners, 0, len(history.owners), owner)
     if at == len(history.owners) or history.owners[at] != owner:
@@ -158,7 +158,7 @@ def consult(history: History, events: History, previous: Floats, wins: Bools) ->
                 wins[event] = stamp > (history.times[at], history.origins[at])
 
 
-@compiled
+@inner
 def _copy(source: History, start: int, end: int, target: History, filled: int) -> int:
     for step in range(end - start):
         here, there = np.uintp(start + step), np.uintp(filled + step)

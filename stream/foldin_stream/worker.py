@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from threading import Event
@@ -38,6 +39,8 @@ def run(settings: Settings, stop: Event) -> None:
     # Batches hold many objects and no cycles: by default the collector would keep scanning them.
     gc.freeze()
     gc.set_threshold(100_000)
+    # The solver's threads need the GIL often and briefly, so intake must not keep it for long.
+    sys.setswitchinterval(0.0005)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(keep_stepping, stages))
 

@@ -144,7 +144,7 @@ def _numbers(texts: Column) -> Floats:
     )
     if not np.isfinite(numbers).all():
         raise InputError("not finite")
-    return numbers.take(distinct.indices.to_numpy())
+    return numbers[np.asarray(distinct.indices, np.int32)]
 
 
 def _times(texts: Column) -> Int64s:

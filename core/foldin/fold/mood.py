@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldin.arrays import Bools, Floats
-from foldin.compiled import compiled
+from foldin.arrays import Bools, Floats, Int64s
+from foldin.compiled import compiled, inner
 from foldin.events import ASSUMED_TIME
 from foldin.history import History
 from foldin.solver.kernel import Counterparts
@@ -36,9 +36,30 @@ def too_few(latest: Latest) -> Bools:
     return short
 
 
-@compiled
+@inner
 def _order(time: int, other: int, value: Any, average: int) -> tuple[int, int, float]:
     return time, min(other, average), value
+
+
+@inner
+def _cutoff(times: Int64s, values: Floats, wanted: int) -> int:
+    """A time from which there are at least `wanted` ratings, and few more: less to sort."""
+    if len(times) <= wanted:
+        return NO_TIME
+    low, high, latest = times[0], times[0], NO_TIME
+    for at in range(len(times)):
+        low, high = min(low, times[at]), max(high, times[at])
+    while low + 1 < high:
+        middle, count = (low >> 1) + (high >> 1) + (low & high & 1), 0
+        for at in range(len(times)):
+            count += (times[at] >= middle) & (values[at] == values[at])
+        if count < wanted:
+            high = middle
+        elif count <= wanted + 2:
+            return int(middle)
+        else:
+            low = latest = middle
+    return latest
 
 
 @compiled
@@ -56,7 +77,10 @@ def note_latest(events: History, average: int, latest: Latest) -> None:
                 if at == end or events.others[at] != entry["other"]:
                     own[filled] = entry
                     filled += 1
+        cutoff = _cutoff(events.times[start:end], events.values[start:end], room)
         for at in range(start, end):
+            if events.times[at] < cutoff:
+                continue
             order = _order(events.times[at], events.others[at], events.values[at], average)
             if order < floor or np.isnan(events.values[at]):
                 continue
@@ -83,21 +107,24 @@ def note_latest(events: History, average: int, latest: Latest) -> None:
 @compiled
 def add_mood(latest: Latest, fixed: Counterparts, since: int, solutions: Floats) -> None:
     """Only for owners who have rated `since`, and whose latest ratings brought their own times."""
-    bias = solutions.shape[1] - 1
-    for owner, solution in enumerate(solutions):
+    table, size = fixed.table, fixed.size
+    blend = np.empty(size, np.float32)  # the weighted sum of the counterparts' rows
+    for owner in range(len(solutions)):
         if latest[owner, 0]["time"] < since:
             continue
+        blend[:] = 0
         weight, errors, weights = 1.0, 0.0, _DAMPING
-        for entry in latest[owner, :LATEST]:
+        for place in range(LATEST):
+            entry = latest[owner, place]
             if entry["other"] == _FREE or entry["time"] == NO_TIME:
                 break
             if entry["assumed"]:
-                errors = 0.0
-                break
-            row = fixed.table[min(entry["other"], len(fixed.table) - 1)]
-            error = (entry["value"] - fixed.mean) / fixed.deviation - row[bias + 1]
-            for column in range(bias + 1):
-                error -= row[column] * solution[column]
-            errors, weights = errors + weight * error, weights + weight
-            weight *= _DECAY
-        solution[bias] += errors / weights
+                weights = np.inf
+            row = min(entry["other"], len(table) - 1)
+            for column in range(size):
+                blend[column] += np.float32(weight) * table[row, column]
+            errors += weight * (entry["value"] - fixed.mean) / fixed.deviation
+            weight, weights = weight * _DECAY, weights + weight
+        for column in range(size - 1):
+            errors -= blend[column] * solutions[owner, column]
+        solutions[owner, size - 2] += (errors - blend[size - 1]) / weights

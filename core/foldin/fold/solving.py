@@ -15,7 +15,7 @@ from foldin.ids import Kind
 from foldin.snapshot import Snapshot
 from foldin.solver.problem import Problem, solve_costs
 
-_JOB_NANOSECONDS = 2_000_000
+_JOB_NANOSECONDS = 5_000_000
 
 
 def long_history(rank: int) -> int:

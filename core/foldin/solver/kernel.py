@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from foldin.arrays import Doubles, Floats, Int32s, Int64s
-from foldin.compiled import compiled
+from foldin.compiled import compiled, inner
 from foldin.solver.lanes import LANES, broadcast, load, maximum, prefetch, splat, sqrt, store
 
 LINE = 16  # floats in a cache line
@@ -58,7 +58,7 @@ def aligned_zeros(length: int) -> Floats:
 def _scratch_for(fixed: Counterparts) -> _Scratch:
     width = fixed.table.shape[1] // 2
     block, gram = aligned_zeros((_BLOCK_ROWS + 1) * width), aligned_zeros(width * width)
-    return _Scratch(block, np.empty(_BLOCK_ROWS, np.int64), gram)
+    return _Scratch(block, np.empty(_BLOCK_ROWS, np.int64), gram.reshape(width, width))
 
 
 @compiled
@@ -67,7 +67,7 @@ def _corner(row: int) -> int:
     return row * (row + 1) >> 1
 
 
-@compiled
+@inner
 def _gather(rows: Rows, start: int, end: int, fixed: Counterparts, scratch: _Scratch) -> int:
     """Copy the rows of some ratings into the block, and count them."""
     table, others, values, block = fixed.table, rows.others, rows.values, scratch.block
@@ -91,7 +91,7 @@ def _gather(rows: Rows, start: int, end: int, fixed: Counterparts, scratch: _Scr
     return count
 
 
-@compiled
+@inner
 def _add_block(count: int, fixed: Counterparts, scratch: _Scratch) -> None:
     """Add the block's Gram matrix to `gram`, in register tiles of eight rows.
 
@@ -121,12 +121,12 @@ def _add_block(count: int, fixed: Counterparts, scratch: _Scratch) -> None:
                 store(gram, at, load(gram, at) + total)
                 at += width
     for column in range(fixed.size):
-        gram[column * width + column] += block[column]
+        gram[column, column] += block[column]
 
 
-@compiled
-def _gram(rows: Rows, start: int, end: int, fixed: Counterparts, scratch: _Scratch) -> Floats:
-    """The sums of some ratings, in the lower triangle of a square."""
+@inner
+def _gram(rows: Rows, start: int, end: int, fixed: Counterparts, scratch: _Scratch) -> None:
+    """Put the sums of some ratings in the lower triangle of `gram`."""
     width = fixed.table.shape[1] // 2
     for row in range(fixed.size):
         for column in range(0, row + 1, LANES):
@@ -134,10 +134,9 @@ def _gram(rows: Rows, start: int, end: int, fixed: Counterparts, scratch: _Scrat
     for first in range(start, end, _BLOCK_ROWS):
         count = _gather(rows, first, min(first + _BLOCK_ROWS, end), fixed, scratch)
         _add_block(count, fixed, scratch)
-    return scratch.gram.reshape(width, width)
 
 
-@compiled
+@inner
 def _add_prior(system: Floats, size: int, prior: Floats, diagonal: Floats) -> None:
     for row in range(size):
         last = _corner(row) + row
@@ -148,7 +147,7 @@ def _add_prior(system: Floats, size: int, prior: Floats, diagonal: Floats) -> No
         store(diagonal, row * LANES, load(system, last * LANES))
 
 
-@compiled
+@inner
 def _solve_lanes(system: Floats, size: int, diagonal: Floats) -> None:
     """Factorise one system in each lane, and solve into the last row.
 
@@ -206,10 +205,10 @@ def solve(
         by_lane[:, lanes:] = 0
         for lane in range(lanes):
             entity = first + lane
-            gram = _gram(rows, rows.starts[entity], rows.starts[entity + 1], fixed, scratch)
+            _gram(rows, rows.starts[entity], rows.starts[entity + 1], fixed, scratch)
             for row in range(size):
                 for column in range(row + 1):
-                    by_lane[np.uintp(_corner(row) + column), lane] = gram[row, column]
+                    by_lane[np.uintp(_corner(row) + column), lane] = scratch.gram[row, column]
             if len(sums):
                 for at in range(_corner(size)):
                     by_lane[at, lane] += sums[entity, at]
@@ -231,10 +230,12 @@ def add_sums(rows: Rows, fixed: Counterparts, sign: float, sums: Doubles) -> Non
     for entity in range(len(sums)):
         end = rows.starts[entity + 1]
         for first in range(rows.starts[entity], end, _BLOCK_ROWS):
-            gram = _gram(rows, first, min(first + _BLOCK_ROWS, end), fixed, scratch)
+            _gram(rows, first, min(first + _BLOCK_ROWS, end), fixed, scratch)
             for row in range(fixed.size):
                 for column in range(row + 1):
-                    sums[entity, np.uintp(_corner(row) + column)] += sign * gram[row, column]
+                    sums[entity, np.uintp(_corner(row) + column)] += (
+                        sign * scratch.gram[row, column]
+                    )
 
 
 @compiled
