@@ -9,7 +9,7 @@ from foldin import FoldinError, Ratings
 from foldin.recipe import Recipe
 from foldin.settings import read_settings
 from foldin_cli import options
-from foldin_evaluate.experiments import EXPERIMENTS, convergence, replay, sgd
+from foldin_evaluate.experiments import EXPERIMENTS, convergence, replay, settled, sgd
 from foldin_evaluate.experiments.ranking import Judge
 from foldin_evaluate.study import Study, mean_rmse, rmse
 from tests.helpers import as_ratings, as_tuples, assert_one_line_error, run_foldin, write_csv
@@ -94,6 +94,13 @@ def test_replay_predicts_each_rating_before_learning_it(study):
     np.testing.assert_array_equal(altered[:600], predicted[:600])
     assert altered[600:].mean() < predicted[600:].mean()
     assert retrains == 2
+
+
+def test_settling_is_not_advised_for_counts_that_no_item_has():
+    users, items = np.divmod(np.arange(20_000), 10)
+    noise = Ratings(users, items, np.random.default_rng(0).integers(1, 6, len(users)))
+    section = settled.run(Study.of(noise, Recipe(rank=2)), print)
+    assert section.setting.endswith("settled_after = 720")  # each item has about 1,300 in training
 
 
 def test_errors_per_id_and_overall():

@@ -32,8 +32,10 @@ def run(study: Study, report: Report) -> Section:
         for model in models
     )
 
-    bins = [(counts >= low) & (counts < high) for low, high in pairwise((*_EDGES, np.inf))]
-    bins = [members for members in bins if members.sum() >= _FEWEST_TEST_RATINGS]
+    groups = {low: (counts >= low) & (counts < high) for low, high in pairwise((*_EDGES, np.inf))}
+    # Only a bound that has held-out ratings just above it can be advised.
+    edges = [edge for edge in _EDGES if groups[edge].sum() >= _FEWEST_TEST_RATINGS]
+    bins = [groups[edge] for edge in edges]
     if not bins:
         return Section(TITLE, "Not run: too few held-out ratings are of known items.")
     sizes = np.array([np.median(counts[members]) for members in bins])
@@ -52,7 +54,7 @@ def run(study: Study, report: Report) -> Section:
         return float(np.sqrt(np.where(counts >= edge, kept, folded).mean() / folded.mean()) - 1)
 
     supported = 0
-    for edge in reversed(_EDGES):
+    for edge in reversed(edges):
         if loss(edge) > _TOLERATED_LOSS:
             break
         supported = edge
