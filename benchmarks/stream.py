@@ -16,9 +16,10 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
 import foldin
 from benchmarks.common import spread, trained_and_later
-from foldin.kafka.clients import new_admin, new_consumer, new_producer, send
+from foldin.kafka.clients import new_admin, new_consumer, new_producer
 from foldin.kafka.progress import Progress
-from foldin.kafka.topics import ensure_topic, topic_specs
+from foldin.kafka.provision import ensure_topics
+from foldin.kafka.sending import send
 from foldin.ratings import Ratings
 from foldin.settings import Settings
 from foldin.wire.factors import decode_update
@@ -33,9 +34,8 @@ PEER_BATCHES = 20_000, 200_000
 
 def events_a_second(settings: Settings, events: Ratings, peer_batch: int | None) -> float:
     """Events wait in an open transaction, so that producing them is outside the time."""
-    names, admin, progress = settings.names, new_admin(settings), Progress(settings)
-    specs = topic_specs(names, settings.shards)
-    topics = {name: ensure_topic(admin, name, spec) for name, spec in specs.items()}
+    names, admin = settings.names, new_admin(settings)
+    topics, progress = ensure_topics(admin, names, settings.shards), Progress(settings, admin)
     if peer_batch:
         command = ["benchmarks.plain_consumer", settings.bootstrap, settings.prefix]
         command += [settings.store, str(peer_batch)]

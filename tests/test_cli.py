@@ -32,7 +32,7 @@ def test_user_errors_are_one_line(tmp_path):
         (["train", "missing.csv"], ["missing.csv", "No such file"]),
         (["train", "good.csv", "--rank", 999], ["rank", "256"]),
         (["train", "good.csv", "--store", "good.csv"], ["store", "Not a directory"]),
-        (["stream", "--bootstrap", nowhere], [nowhere, "refused"]),
+        (["stream", "--log-format", "text", "--bootstrap", nowhere], [nowhere, "refused"]),
         (["demo", "good.csv"], ["at least 100 ratings"]),
     ]:
         assert_one_line_error(run_foldin(*arguments, cwd=tmp_path), *words)

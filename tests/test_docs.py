@@ -24,7 +24,10 @@ def test_the_readmes_python_runs(ratings, tmp_path, monkeypatch):
 
 def test_the_reference_names_every_command_setting_and_metric():
     reference = (ROOT / "docs" / "configuration.md").read_text()
-    names = [f"`foldin {command.callback.__name__}" for command in app.registered_commands]
+    names = [
+        f"`foldin {command.callback.__name__}".replace("_", "-")
+        for command in app.registered_commands
+    ]
     names += [f"`{name}`" for name in Recipe.__struct_fields__]
     names += [f"`{name}`" for name in Settings.__struct_fields__ if name not in ("model", "kafka")]
     declared = (value for name, value in vars(metrics).items() if name.isupper())

@@ -86,6 +86,12 @@ def test_intake_and_the_schema_agree(field, value, deleting):
     assert valid("rating-event", event) == (not malformed)
 
 
+def test_only_real_nesting_counts_against_the_limit():
+    extras = b"[" * 99 + b"]" * 99, b'"\\"%b"' % (b"[{" * 999), b"[%b0]" % (b"{}, " * 999)
+    events, dead = intake(*(b'{"user": 1, "item": 1, "rating": 1, "x": %b}' % x for x in extras))
+    assert (len(events), dead) == (3, [])
+
+
 @pytest.mark.parametrize(
     ("value", "reason"),
     [
@@ -94,7 +100,11 @@ def test_intake_and_the_schema_agree(field, value, deleting):
         (b'{"user": "a", "it', "not_json"),
         (b'{"user": "\xff", "item": 1, "rating": 1}', "not_json"),
         (b'{"user": "\\ud800", "item": 1, "rating": 1}', "not_json"),
-        (b'{"x": ' + b"[" * 100_000, "not_json"),
+        (b'{"x": ' + b"[" * 100_000, "too_deep"),
+        (b'{"user": 1, "item": 1, "rating": 1, "x": %b}' % (b"[" * 100 + b"]" * 100), "too_deep"),
+        (b'{"user": 1, "item": 1, "rating": 1, "x": "%b"}' % (b"x" * 2**20), "too_large"),
+        (b"[]" * 101 + b'"' + b'\\"' * 500_000, "bad_field"),
+        (b'{"user": 1' + b"0" * 900_000 + b', "item": 1, "rating": 1}', "bad_field"),
         (b'{"user": 1, "item": 1, "rating": NaN}', "not_json"),
         (b"[1, 2, 3]", "bad_field"),
         (b'{"user": 1.5, "item": 1, "rating": 1}', "bad_field"),

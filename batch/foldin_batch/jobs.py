@@ -1,5 +1,6 @@
 """The two ways to a new snapshot: from rating files, and from the log."""
 
+import logging
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -8,6 +9,7 @@ import numpy as np
 
 from foldin.als.loop import OnSweep
 from foldin.als.matrix import Engine, local_engine
+from foldin.errors import StoreError
 from foldin.events import FILE_START, Events
 from foldin.ratings import Ratings
 from foldin.recipe import Recipe
@@ -17,6 +19,8 @@ from foldin.store import LogPosition, Manifest, Store
 from foldin.training import build_snapshot
 from foldin_batch.log_reader import read_log
 from foldin_batch.spark import spark_engine
+
+_log = logging.getLogger("foldin.retrain")
 
 
 def train(settings: Settings, files: Sequence[Ratings], on_sweep: OnSweep) -> Manifest:
@@ -29,15 +33,35 @@ def train(settings: Settings, files: Sequence[Ratings], on_sweep: OnSweep) -> Ma
         check_scale(ratings.values, scale)
         added.append(ratings.stamped(FILE_START + file_rows))
         file_rows += len(ratings)
-    return _succeed(settings, parent, added, file_rows, parent.log if parent else None, on_sweep)
+    stored = [Store(settings.store).open(parent).events()] if parent else []
+    log = parent.log if parent else None
+    return _succeed(settings, parent, [*stored, *added], file_rows, log, on_sweep)
 
 
-def retrain(settings: Settings, on_sweep: OnSweep) -> Manifest:
+def retrain(settings: Settings, on_sweep: OnSweep, new_log: bool = False) -> Manifest:
     """Merge the log into the ratings of the current snapshot, if any."""
-    parent = Store(settings.store).current()
-    events, position = read_log(settings, parent)
+    store = Store(settings.store)
+    parent, base, parts = store.current(), None, []
+    if parent:
+        base, stored = _sound_ratings(store, parent)
+        parts.append(stored)
+        del stored
+    events, position = read_log(settings, None if new_log else base)
+    parts.append(events)
     file_rows = parent.facts.file_rows if parent else 0
-    return _succeed(settings, parent, [events], file_rows, position, on_sweep)
+    return _succeed(settings, parent, parts, file_rows, position, on_sweep)
+
+
+def _sound_ratings(store: Store, manifest: Manifest) -> tuple[Manifest, Events]:
+    """A damaged snapshot's ratings are in its parent and the log, unless it added files."""
+    try:
+        return manifest, store.open(manifest).events()
+    except StoreError as error:
+        parent = store.manifest(manifest.model - 1) if manifest.model > 1 else None
+        if not parent or parent.facts.file_rows != manifest.facts.file_rows:
+            raise
+        _log.warning("%s; using model %d and the log", error, parent.model)
+        return _sound_ratings(store, parent)
 
 
 def new_share(settings: Settings) -> float:
@@ -50,13 +74,14 @@ def new_share(settings: Settings) -> float:
 def _succeed(
     settings: Settings,
     parent: Manifest | None,
-    added: list[Events],
+    parts: list[Events],
     file_rows: int,
     log: LogPosition | None,
     on_sweep: OnSweep,
 ) -> Manifest:
     store = Store(settings.store)
-    events = Events.joined([store.open(parent).events(), *added] if parent else added)
+    events = Events.joined(parts)
+    parts.clear()
     with _engine(settings) as engine:
         snapshot = build_snapshot(events, _recipe(settings, parent), file_rows, engine, on_sweep)
     shards = len(log.offsets) if log else parent.shards if parent else settings.shards

@@ -11,8 +11,9 @@ import typer
 
 from foldin.errors import FoldinError
 from foldin.settings import Settings
+from foldin_cli.logs import log_as_a_service, report_failure, start_logging
 from foldin_cli.options import COMMON, EXPERIMENTS, MODEL, with_settings
-from foldin_cli.terminal import say, start_logging, sweeping, working
+from foldin_cli.terminal import say, sweeping, working
 
 if TYPE_CHECKING:
     from foldin.ratings import Ratings
@@ -24,6 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+AsJson = Annotated[bool, typer.Option("--json", help="For programs.")]
 
 
 @app.command()
@@ -78,6 +80,9 @@ def retrain(
     if_due: Annotated[
         bool, typer.Option("--if-due", help="Only if new ratings have reached retrain_after.")
     ] = False,
+    new_log: Annotated[
+        bool, typer.Option("--new-log", help="Move the store to this log: its own is gone.")
+    ] = False,
 ) -> None:
     """Make a snapshot from the current one and the log. Running workers take it up."""
     from foldin_batch import jobs
@@ -88,15 +93,16 @@ def retrain(
         )
         return
     with sweeping("Retraining") as on_sweep:
-        manifest = jobs.retrain(settings, on_sweep)
+        manifest = jobs.retrain(settings, on_sweep, new_log)
     _announce(manifest, settings.store)
 
 
 @app.command()
-@with_settings("metrics_port", *COMMON)
+@with_settings("metrics_port", "log_format", *COMMON)
 def stream(settings: Settings) -> None:
     """Turn rating events into factor updates. Creates missing topics."""
     stop = _stop_on_signal()
+    log_as_a_service(settings)
     from foldin_stream.worker import run
 
     run(settings, stop)
@@ -128,6 +134,56 @@ def tail(
     from foldin_cli.tail import print_updates
 
     print_updates(settings, from_start, limit, as_json)
+
+
+@app.command()
+@with_settings(*COMMON)
+def status(settings: Settings, as_json: AsJson = False) -> None:
+    """Show the model, the lag, the workers and the dead letters."""
+    from foldin_cli.status import print_status
+
+    print_status(settings, as_json)
+
+
+@app.command()
+@with_settings(*COMMON)
+def dlq(
+    settings: Settings,
+    reason: Annotated[str | None, typer.Option(metavar="NAME", help="Only these.")] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Apply those that are valid now, with their times.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List dead letters by reason, or replay them."""
+    from foldin_cli.dlq import run_dlq
+
+    run_dlq(settings, reason, replay, as_json)
+
+
+@app.command()
+@with_settings(*COMMON)
+def topics(
+    settings: Settings,
+    replicas: Annotated[int, typer.Option(min=1, metavar="N", help="Of each partition.")] = 3,
+    principal: Annotated[str, typer.Option(help="Who foldin logs in as.")] = "User:foldin",
+    as_json: AsJson = False,
+) -> None:
+    """Print the topics and ACLs that an administrator must create. Changes nothing."""
+    from foldin_cli.topics import print_needs
+
+    print_needs(settings, replicas, principal, as_json)
+
+
+@app.command()
+@with_settings(*COMMON)
+def accept_gap(settings: Settings) -> None:
+    """Let the stream go on without events that were lost before it read them."""
+    from foldin.kafka.clients import new_admin
+    from foldin_stream import resuming
+
+    gap = resuming.accept_gap(settings, new_admin(settings))
+    print(f"Accepted: {gap}. foldin stream can start." if gap else "There is no gap.")
 
 
 @app.command()
@@ -186,12 +242,22 @@ def main() -> None:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         app()
-    except FoldinError as error:
-        sys.exit(f"foldin: {error}")
-    except OSError as error:
-        sys.exit(f"foldin: {error.filename or 'error'}: {os.strerror(error.errno or 0)}")
     except Exception as error:
-        kafka = sys.modules.get("confluent_kafka")
-        if not (kafka and isinstance(error, kafka.KafkaException)):
+        if (message := _in_one_line(error)) is None:
             raise
-        sys.exit(f"foldin: Kafka: {error.args[0].str()}")
+        report_failure(message)
+        sys.exit(1)
+
+
+def _in_one_line(error: Exception) -> str | None:
+    """None for an error that is foldin's own fault."""
+    if isinstance(error, FoldinError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'error'}: {os.strerror(error.errno or 0)}"
+    kafka = sys.modules.get("confluent_kafka")
+    if kafka and isinstance(error, kafka.KafkaException):
+        from foldin.kafka.retry import explained
+
+        return f"Kafka: {explained(error.args[0])}"
+    return None

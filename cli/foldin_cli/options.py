@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from foldin.settings import read_settings
+from foldin_cli.logs import hide_secrets
 
 Command = Callable[..., None]
 COMMON = "store", "bootstrap", "prefix", "config"
@@ -20,7 +21,8 @@ _OPTIONS: dict[str, tuple[type, str | None, str]] = {
     "prefix": (str, "NAME", "Put before every topic and group name."),
     "config": (Path, "FILE", "Settings in TOML."),
     "engine": (str, "local|spark", "Where to train. Default: local"),
-    "metrics_port": (int, "P", "Serve Prometheus metrics."),
+    "metrics_port": (int, "P", "Serve /metrics, /healthz and /readyz."),
+    "log_format": (str, "text|json", "Default: text on a terminal, else json"),
     "rank": (int, "N", "Factors, 1 to 256. Default: 32"),
     "sweeps": (int, "N", "Default: 0, until no gain."),
     "seed": (int, "N", "Default: 0"),
@@ -37,7 +39,9 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         def run(**values: Any) -> None:
             given = {name: values.pop(name) for name in names}
-            command(read_settings(given.pop("config", None), **given), **values)
+            settings = read_settings(given.pop("config", None), **given)
+            hide_secrets(settings)
+            command(settings, **values)
 
         _, *own = signature(command).parameters.values()
         parameters = [*own, *map(_parameter, names)]

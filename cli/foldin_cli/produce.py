@@ -1,7 +1,8 @@
 """Sending ratings as events."""
 
-from foldin.kafka.clients import Sender, new_admin, send
-from foldin.kafka.topics import ensure_topic, topic_specs
+from foldin.kafka.clients import new_admin
+from foldin.kafka.provision import ensure_ratings
+from foldin.kafka.sending import Sender, send
 from foldin.ratings import Ratings
 from foldin.settings import Settings
 from foldin.wire.ratings import encode_events
@@ -13,8 +14,7 @@ _AT_ONCE = 50_000
 class RatingsProducer:
     def __init__(self, settings: Settings) -> None:
         self._topic, self._sender = settings.names.ratings, Sender(settings)
-        spec = topic_specs(settings.names, settings.shards)[self._topic]
-        ensure_topic(new_admin(settings), self._topic, spec)
+        ensure_ratings(new_admin(settings), settings.names)
 
     def send(self, ratings: Ratings, show_progress: bool = False) -> None:
         """Return once Kafka has them all."""

@@ -6,18 +6,16 @@ from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, TopicPartition
 
-from foldin.errors import StreamError
-from foldin.kafka.clients import new_admin, new_consumer, receive
-from foldin.kafka.topics import describe
+from foldin.kafka.clients import new_admin, new_consumer
+from foldin.kafka.reading import receive
+from foldin.kafka.topics import existing
 from foldin.settings import Settings
 from foldin.wire.factors import decode_update
 from foldin_cli.terminal import printable, say
 
 
 def print_updates(settings: Settings, from_start: bool, limit: int | None, as_json: bool) -> None:
-    topic = describe(new_admin(settings), settings.names.factors)
-    if topic is None:
-        raise StreamError(f"there is no topic {settings.names.factors}: run foldin stream first")
+    topic = existing(new_admin(settings), settings.names.factors)
     if not from_start:
         say(f"Waiting for updates on {topic.name}; --from-start shows earlier ones.")
     start, left = OFFSET_BEGINNING if from_start else OFFSET_END, limit or sys.maxsize

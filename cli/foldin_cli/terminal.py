@@ -1,6 +1,5 @@
 """Progress and messages. They go to standard error; results go to standard output."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
@@ -23,11 +22,6 @@ def say(message: str) -> None:
 def printable(text: str) -> str:
     """Users' text, with nothing that a terminal would act on."""
     return text if text.isprintable() else ascii(text)
-
-
-def start_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("foldin").setLevel(logging.INFO)
 
 
 def counted(items: Iterable[Item], total: int, doing: str) -> Iterable[Item]:

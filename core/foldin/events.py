@@ -23,6 +23,11 @@ def kafka_places(partitions: Int64s, offsets: Int64s) -> Int64s:
     return (partitions + 1) << _POSITION_BITS | offsets
 
 
+def partitions_of(origins: Int64s) -> Int64s:
+    """-1 for a file's row."""
+    return (origins >> _POSITION_BITS + 1) - 1
+
+
 def stamps(times: Int64s, places: Int64s, assumed: Int64s | int | None) -> tuple[Int64s, Int64s]:
     """Times and origins, with the `assumed` time where there is none."""
     if assumed is None:

@@ -1,5 +1,8 @@
 """Where things are, and what to call them."""
 
+import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -9,18 +12,23 @@ from msgspec import Meta
 from foldin.errors import InputError
 from foldin.recipe import Recipe
 
+_KAFKA_VARIABLE = "FOLDIN_LIBRDKAFKA_"
+_SECRET = re.compile(r"password|secret|passphrase|key\.pem|jaas|oauthbearer\.config")
+
 
 class Names(NamedTuple):
-    """Topics and consumer groups."""
+    """Topics, consumer groups, and how transactional ids begin."""
 
     ratings: str = "ratings"
     dead_letters: str = "ratings.dlq"
     log: str = "foldin.log"
+    bookmarks: str = "foldin.bookmarks"
     factors: str = "factors"
     models: str = "foldin.models"
     intake_group: str = "foldin.intake"
     fold_group: str = "foldin.fold"
     reader_group: str = "foldin.reader"  # never joined, but librdkafka wants a name
+    transactions: str = "foldin.fold."
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,8 +39,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     engine: Literal["local", "spark"] = "local"
     spark_master: str | None = None
     retrain_after: Annotated[float, Meta(gt=0)] = 0.1  # new ratings, as a share of the snapshot's
+    republish_rate: Annotated[int, Meta(ge=1)] = 50_000  # vectors a second, for each worker
+    log_format: Literal["text", "json"] | None = None
     metrics_host: str = "127.0.0.1"
     metrics_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    oauth_callback: str | None = None
     model: dict[str, Any] = {}  # changes to the recipe
     kafka: dict[str, str | int | bool] = {}  # for librdkafka
 
@@ -44,6 +55,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def scale(self) -> tuple[float, float] | None:
         return Recipe().changed(scale=self.model.get("scale")).scale
 
+    @property
+    def secrets(self) -> list[str]:
+        return [str(value) for name, value in self.kafka.items() if _SECRET.search(name) and value]
+
 
 def read_settings(file: Path | None, **options: Any) -> Settings:
     """Settings from a TOML file, overridden by those options that are not None."""
@@ -51,6 +66,8 @@ def read_settings(file: Path | None, **options: Any) -> Settings:
     recipe = {name: given.pop(name) for name in Recipe.__struct_fields__ if name in given}
     try:
         stored = msgspec.toml.decode(file.read_text("utf-8-sig")) if file else {}
+        if isinstance(kafka := stored.get("kafka", {}), dict):
+            given["kafka"] = dict(_dotted(kafka)) | _kafka_variables()
         settings = msgspec.convert(stored | given, Settings)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
@@ -65,3 +82,20 @@ def read_settings(file: Path | None, **options: Any) -> Settings:
     # The stored recipe may be the plain one, so regularization alone is not yet an error.
     Recipe(plain=True).changed(**settings.model)
     return settings
+
+
+def _dotted(table: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads an unquoted `security.protocol` as a table within a table."""
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{above}{name}.")
+        else:
+            yield above + name, value
+
+
+def _kafka_variables() -> dict[str, str]:
+    return {
+        name.removeprefix(_KAFKA_VARIABLE).lower().replace("_", "."): value
+        for name, value in os.environ.items()
+        if name.startswith(_KAFKA_VARIABLE)
+    }

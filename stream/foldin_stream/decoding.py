@@ -1,12 +1,16 @@
 """Sorting a batch of records into stamped events and dead letters."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldin.events import Events, kafka_places, stamps
 from foldin.ids import Ids
-from foldin.wire.ratings import BadEventError, parse_event
+from foldin.scale import Scale
+from foldin.settings import Settings
+from foldin.store import Manifest
+from foldin.wire.ratings import ANY_FLOAT32, BadEventError, parse_event
 from foldin.wire.record import Record
 
 
@@ -28,9 +32,11 @@ class DeadLetter(NamedTuple):
         return [*(self.record.headers() or []), *ours]
 
 
-def decode(
-    records: list[Record], scale: tuple[float, float], now: int
-) -> tuple[Events, list[DeadLetter]]:
+def accepted_scale(settings: Settings, manifest: Manifest | None) -> Scale:
+    return settings.scale or (manifest.facts.accepted_scale if manifest else None) or ANY_FLOAT32
+
+
+def decode(records: Sequence[Record], scale: Scale, now: int) -> tuple[Events, list[DeadLetter]]:
     fields: list[Any] = []
     dead = []
     for record in records:

@@ -6,8 +6,8 @@ from threading import Event
 
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
-from foldin.errors import StreamError
-from foldin.kafka.clients import cached_lag, new_consumer, receive
+from foldin.kafka.clients import new_consumer
+from foldin.kafka.reading import cached_lag, receive
 from foldin.kafka.retry import committed
 from foldin.kafka.topics import Topic, check_log
 from foldin.settings import Settings
@@ -16,37 +16,52 @@ from foldin.wire.checkpoint import Checkpoint
 from foldin.wire.log import Entry, unpack
 from foldin_stream import metrics
 from foldin_stream.loader import Loaded, Loader
+from foldin_stream.pace import Pace
 from foldin_stream.publisher import AbortedError, Publisher
 from foldin_stream.shards import Committed, Shards
+from foldin_stream.startup import check_published
 
 _MOST_FLOATS = 30_000_000  # that one batch could oblige us to publish
 _MOST_GATHERING_SECONDS = 2.0
-_REPUBLISH_AT_ONCE = 10_000
 _log = logging.getLogger("foldin.fold")
 
 
 class Fold:
-    def __init__(self, settings: Settings, log: Topic, intake_behind: Event) -> None:
-        self._intake_behind = intake_behind
-        self._topic, self._store = log, Store(settings.store)
+    def __init__(
+        self,
+        settings: Settings,
+        topics: dict[str, Topic],
+        intake_behind: Event,
+    ) -> None:
+        names, self._intake_behind = settings.names, intake_behind
+        self._topic, self._store = topics[names.log], Store(settings.store)
+        self._outputs = f"{topics[names.factors].id} {topics[names.models].id}"
         self._loader, self._publisher = Loader(self._store), Publisher(settings)
-        self._assigned: frozenset[int] = frozenset()
+        self._pace, self._most_floats = Pace(settings.republish_rate), _MOST_FLOATS
+        self._membership: object = None
+        self._assigned, self._least_model = frozenset[int](), 1
         self._shards: Shards | None = None
-        self._least_model, self._most_floats = 1, _MOST_FLOATS
-        self._consumer = new_consumer(
-            settings, settings.names.fold_group, partition_assignment_strategy="range"
-        )
-        self._consumer.subscribe([log.name], self._on_assign, self._on_revoke)
+        self._consumer = new_consumer(settings, names.fold_group)
+        self._consumer.subscribe([names.log], self._on_assign, self._on_revoke)
+
+    @property
+    def hindrance(self) -> str | None:
+        if not self._membership:
+            return "joining the group"
+        if self._shards:
+            return "replaying the log" if self._shards.replaying else None
+        return self._loader.hindrance if self._assigned else None
 
     def step(self) -> None:
         if self._assigned and (loaded := self._loader.poll(self._least_model, self._assigned)):
             self._start(loaded)
-        busy = self._shards and self._shards.incomplete and not self._shards.replaying
-        entries = self._receive(wait=0 if busy else 0.05)
+        due = self._shards and self._shards.republishing and self._pace.ready(time.monotonic())
+        entries = self._receive(wait=0 if due else 0.02)
         if shards := self._shards:
-            if entries or busy:
+            if entries or due:
                 with metrics.BATCH_SECONDS.labels("fold").time():
                     self._fold(shards, entries)
+            metrics.UNPUBLISHED.set(len(shards.incomplete))
             metrics.LAG.labels("fold").set(
                 cached_lag(self._consumer, self._topic.name, shards.positions)
             )
@@ -70,52 +85,53 @@ class Fold:
             if not (arrived or gathering):
                 break
             entries += arrived
-            events = sum(len(entry.record.users) for entry in arrived)
-            floats += events * (self._shards.manifest.facts.recipe.rank + 16)
+            floats += _events(arrived) * (self._shards.manifest.facts.recipe.rank + 16)
             wait = 0.02 if gathering else 0
         return entries
 
     def _fold(self, shards: Shards, entries: list[Entry]) -> None:
-        publication = shards.advance(entries, _REPUBLISH_AT_ONCE)
+        replaying, model = shards.replaying, shards.manifest.model
+        budget = self._pace.take(time.monotonic(), _events(entries)) if shards.republishing else 0
+        publication = shards.advance(entries, budget)
+        if replaying and not shards.replaying:
+            _log.info("replayed the log onto model %d", model, extra={"model": model})
         if not publication.commits:
             return
         try:
-            membership = self._consumer.consumer_group_metadata()
-            self._publisher.publish(publication, shards.info, membership)
+            self._publisher.publish(publication, shards.info, self._membership)
         except AbortedError as error:
             metrics.ERRORS.labels("transaction").inc()
-            _log.warning(
-                "a transaction was aborted, so starting again from the last one: %s", error
-            )
+            _log.warning("a transaction failed, so going back to the last commit: %s", error)
             self._most_floats //= 2  # in case it was too large to finish in time
             self._reset(self._assigned)
             return
         self._most_floats = min(self._most_floats + _MOST_FLOATS // 100, _MOST_FLOATS)
         if publication.completed and not shards.incomplete:
-            _log.info("model %d is fully published", shards.manifest.model)
+            _log.info("model %d is fully published", model, extra={"model": model})
 
     def _start(self, loaded: Loaded) -> None:
         manifest = loaded.manifest
         check_log(self._topic, manifest)
         commits = self._committed()
-        checkpoints = [checkpoint for _, checkpoint in commits.values() if checkpoint]
+        checkpoints = {checkpoint for _, checkpoint in commits.values() if checkpoint}
+        for checkpoint in checkpoints:
+            check_published(self._store, manifest, checkpoint)
         published = max((checkpoint.model for checkpoint in checkpoints), default=0)
-        foreign = any(checkpoint.store_id != manifest.store_id for checkpoint in checkpoints)
-        if foreign or (published > manifest.model and published > self._store.newest()):
-            raise StreamError(
-                f"the published factors are of a model {published} that {self._store.root} "
-                "lacks: use the store that they came from, or start afresh with another --prefix"
-            )
         if published > manifest.model:
             self._least_model = published
             return
-        self._shards, self._least_model = Shards(*loaded, commits), manifest.model + 1
+        self._shards = Shards(*loaded, commits, self._outputs)
+        self._least_model = manifest.model + 1
         for shard, offset in self._shards.positions.items():
             self._consumer.seek(TopicPartition(self._topic.name, shard, offset))
         metrics.MODEL.set(manifest.model)
-        _log.info("folding into model %d on %d shard(s)", manifest.model, len(commits))
+        fields = {"model": manifest.model, "shards": sorted(commits)}
+        _log.info(
+            "folding into model %d on %d shard(s)", manifest.model, len(commits), extra=fields
+        )
 
     def _committed(self) -> dict[int, Committed]:
+        """Kafka answers only once the last owner's transaction has ended, one way or the other."""
         partitions = [TopicPartition(self._topic.name, shard) for shard in self._assigned]
         return {
             found.partition: Committed(found.offset, Checkpoint.decode(found.metadata))
@@ -125,12 +141,21 @@ class Fold:
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         # Parked at the end until a snapshot says where to start.
         consumer.assign([TopicPartition(at.topic, at.partition, OFFSET_END) for at in partitions])
+        # Asked for later, an expelled member's would be blank, and Kafka lets a blank one commit.
+        self._membership = consumer.consumer_group_metadata()
         self._reset(frozenset(at.partition for at in partitions))
+        _log.info("assigned %d shard(s)", len(partitions), extra={"shards": sorted(self._assigned)})
 
-    def _on_revoke(self, _: Consumer, __: list[TopicPartition]) -> None:
+    def _on_revoke(self, *_: object) -> None:
+        self._membership = None
         self._reset(frozenset())
 
     def _reset(self, assigned: frozenset[int]) -> None:
-        self._assigned, self._shards, self._least_model = assigned, None, 1
+        self._shards = None
+        self._assigned, self._least_model = assigned, 1
         self._loader.forget()
         metrics.MODEL.set(0)
+
+
+def _events(entries: list[Entry]) -> int:
+    return sum(len(entry.record.users) for entry in entries)

@@ -1,103 +1,161 @@
-"""Intake: check each event, and pass it to the shards of its user and its item."""
+"""Intake: check each event, and pass it to the shards of its user and its item.
+
+The commit order: log and dead letters, then the group's offsets, then the bookmarks. A crash
+between any two repeats events, and their stamps make that harmless.
+"""
 
 import logging
 import time
+from contextlib import suppress
 from threading import Event
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
+import numpy as np
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
+from msgspec.structs import replace
 
-from foldin.errors import StoreError
-from foldin.kafka.clients import (
-    LARGEST_MESSAGE,
-    Sender,
-    cached_lag,
-    new_consumer,
-    receive,
-    send,
-)
-from foldin.kafka.retry import committed
+from foldin.errors import StoreError, StreamError
+from foldin.events import Events, partitions_of
+from foldin.kafka.clients import new_consumer
+from foldin.kafka.reading import RecordsGoneError, cached_lag, receive
+from foldin.kafka.sending import Sender
 from foldin.settings import Settings
-from foldin.store import Store
+from foldin.store import Manifest, Store
 from foldin.times import now
-from foldin.wire.log import pack
-from foldin.wire.ratings import ANY_FLOAT32
+from foldin.wire.bookmarks import Bookmark, encode_note
 from foldin.wire.record import Record
 from foldin_stream import metrics
-from foldin_stream.decoding import decode
+from foldin_stream.bookmarks import write_notes
+from foldin_stream.decoding import accepted_scale, decode
+from foldin_stream.forwarding import Forwarder
+from foldin_stream.resuming import survey
 
 _MOST_RECORDS = 20_000
-_SCALE_SECONDS = 0.5
+_CHORES_SECONDS = 1.0
+_NEVER = 0  # as a timeout
 _log = logging.getLogger("foldin.intake")
 
 
 class Intake:
-    def __init__(self, settings: Settings, shards: int, behind: Event) -> None:
-        self._behind = behind
-        self._names, self._shards, self._store = settings.names, shards, Store(settings.store)
-        self._set_scale, self._scale, self._scale_due = settings.scale, ANY_FLOAT32, 0.0
-        self._committed: dict[int, int] = {}
-        self._sender = Sender(settings, message_max_bytes=LARGEST_MESSAGE)
-        self._consumer = new_consumer(settings, self._names.intake_group)
-        self._consumer.subscribe([self._names.ratings], on_assign=self._on_assign)
+    def __init__(
+        self,
+        settings: Settings,
+        admin: AdminClient,
+        manifest: Manifest | None,
+        shards: int,
+        behind: Event,
+    ) -> None:
+        self._settings, self._admin, self._behind = settings, admin, behind
+        self._topic, self._manifest, self._chores_due = settings.names.ratings, manifest, 0.0
+        self._scale = accepted_scale(settings, manifest)
+        self._marks: dict[int, Bookmark] = {}
+        self._committed: dict[int, Bookmark] = {}
+        self._saved: dict[int, Bookmark] = {}
+        self._forwarder = Forwarder(settings, shards, message_timeout_ms=_NEVER)
+        self._notes = Sender(settings, message_timeout_ms=_NEVER)
+        self._consumer = new_consumer(settings, settings.names.intake_group)
+        self._subscribe()
+
+    @property
+    def hindrance(self) -> str | None:
+        return None if self._joined else "joining the group"
 
     def step(self) -> None:
-        """Handle what has arrived. It is in the log or a dead letter before it is committed."""
-        records = receive(self._consumer, _MOST_RECORDS, wait=0.1)
+        try:
+            records = receive(self._consumer, _MOST_RECORDS, wait=0.1)
+        except RecordsGoneError:
+            self._on_revoke()
+            self._consumer.unsubscribe()
+            self._subscribe()  # which names the gap
+            return
+        if time.monotonic() >= self._chores_due:
+            self._chores_due = time.monotonic() + _CHORES_SECONDS
+            self._look_at_store()
+            self._save()
         if records:
             with metrics.BATCH_SECONDS.labels("intake").time():
                 self._forward(records)
-        # Positions, unlike offsets of records, also move past transaction markers.
-        positions = self._consumer.position(self._consumer.assignment())
-        handled = {at.partition: at.offset for at in positions if at.offset >= 0}
-        if handled and handled != self._committed:
-            self._commit(handled)
-        lag = cached_lag(self._consumer, self._names.ratings, handled)
+        self._commit()
+        offsets = {at: mark.offset for at, mark in self._marks.items()}
+        lag = cached_lag(self._consumer, self._topic, offsets)
         metrics.LAG.labels("intake").set(lag)
         (self._behind.set if records and lag > _MOST_RECORDS else self._behind.clear)()
 
     def close(self) -> None:
         self._consumer.close()
 
+    def _subscribe(self) -> None:
+        self._joined = False
+        self._consumer.subscribe([self._topic], self._on_assign, self._on_revoke)
+
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        starts = committed(consumer, partitions)
-        for start in starts:
-            if start.offset < 0:
-                start.offset = OFFSET_BEGINNING
-        consumer.assign(starts)
+        self._look_at_store()
+        read, onward, gap = survey(self._settings, self._admin, self._manifest)
+        if gap:
+            # Saved, so that the gap still begins where it does after a backfill.
+            write_notes(self._settings, self._notes, [read[at] for at in gap.partitions])
+            raise StreamError(gap.with_ways_on)
+        self._marks = {at.partition: onward[at.partition] for at in partitions}
+        self._committed, self._saved, self._joined = {}, {}, True
+        self._save()
+        consumer.assign(
+            [TopicPartition(self._topic, at, m.offset) for at, m in self._marks.items()]
+        )
+
+    def _on_revoke(self, *_: object) -> None:
+        self._save()
+        self._marks, self._joined = {}, False
 
     def _forward(self, records: list[Record]) -> None:
-        events, dead = decode(records, self._current_scale(), now())
-        producer = self._sender.producer
-        for shard, data in pack(events, self._shards):
-            send(producer, self._names.log, [(None, data)], shard)
-        for letter in dead:
-            original = letter.record.key(), letter.record.value()
-            send(producer, self._names.dead_letters, [original], headers=letter.headers)
-        self._sender.flush()
-
+        events, dead = decode(records, self._scale, now())
+        self._forwarder.forward(events, dead)
+        self._note_times(events)
         metrics.EVENTS.inc(len(events))
         for letter in dead:
             metrics.DEAD_LETTERS.labels(letter.error.reason).inc()
         if dead:
-            topic, detail = self._names.dead_letters, dead[0].error.detail
-            _log.warning("%d event(s) sent to %s; the first: %r", len(dead), topic, detail)
+            topic, error = self._settings.names.dead_letters, dead[0].error
+            fields = {"dead_letters": len(dead), "reason": error.reason}
+            _log.warning(
+                "%d event(s) sent to %s; the first: %r",
+                len(dead),
+                topic,
+                error.detail,
+                extra=fields,
+            )
 
-    def _commit(self, positions: dict[int, int]) -> None:
-        offsets = [TopicPartition(self._names.ratings, *position) for position in positions.items()]
-        self._committed = positions
+    def _note_times(self, events: Events) -> None:
+        partitions = partitions_of(events.origins)
+        rows = self._manifest.facts.file_rows if self._manifest else 0
+        for at in self._marks.keys() & np.unique(partitions).tolist():
+            latest = events.times.max(where=partitions == at, initial=self._marks[at].time)
+            self._marks[at] = replace(self._marks[at], time=int(latest), file_rows=rows)
+
+    def _commit(self) -> None:
+        # Positions, unlike offsets of records, also move past transaction markers.
+        for at in self._consumer.position([TopicPartition(self._topic, n) for n in self._marks]):
+            if at.offset >= 0:
+                self._marks[at.partition] = replace(self._marks[at.partition], offset=at.offset)
+        if not self._marks or self._marks == self._committed:
+            return
+        offsets = [
+            TopicPartition(self._topic, at, mark.offset, encode_note(mark)[1].decode())
+            for at, mark in self._marks.items()
+        ]
         try:
             self._consumer.commit(offsets=offsets, asynchronous=False)
+            self._committed = dict(self._marks)
         except KafkaException as error:
-            # The next owner reads these events again, and their stamps make that harmless.
             metrics.ERRORS.labels("commit").inc()
             _log.warning("could not commit: %s", error.args[0].str())
 
-    def _current_scale(self) -> tuple[float, float]:
-        if not self._set_scale and time.monotonic() >= self._scale_due:
-            self._scale_due = time.monotonic() + _SCALE_SECONDS
-            try:
-                manifest = self._store.current()
-                self._scale = (manifest and manifest.facts.accepted_scale) or ANY_FLOAT32
-            except StoreError as error:
-                _log.debug("keeping the scale: %s", error)  # fold reports the store's troubles
-        return self._set_scale or self._scale
+    def _save(self) -> None:
+        if moved := [mark for at, mark in self._marks.items() if mark != self._saved.get(at)]:
+            write_notes(self._settings, self._notes, moved)
+            self._saved = dict(self._marks)
+
+    def _look_at_store(self) -> None:
+        """A store that has gone missing must not widen the scale. Fold reports its troubles."""
+        with suppress(StoreError):
+            self._manifest = Store(self._settings.store).current() or self._manifest
+        self._scale = accepted_scale(self._settings, self._manifest)

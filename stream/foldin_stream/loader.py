@@ -30,7 +30,8 @@ class Loader:
     def __init__(self, store: Store) -> None:
         self._store, self._pool = store, ThreadPoolExecutor(1)
         self._job: Future[Loaded | None] | None = None
-        self._due, self._said_empty = 0.0, False
+        self._due = 0.0
+        self.hindrance = "opening a snapshot"
         self._retry_at: dict[int, float] = {}
 
     def poll(self, at_least: int, shards: frozenset[int]) -> Loaded | None:
@@ -55,23 +56,27 @@ class Loader:
             if self._is_resting(model):
                 return None
             newest = self._store.newest()
-            if not newest and not self._said_empty:
-                _log.info("waiting for a first snapshot in %s: run foldin train", self._store.root)
-                self._said_empty = True
+            if not newest and (waiting := self._waiting()) != self.hindrance:
+                self.hindrance = waiting
+                _log.info("%s", waiting)
             for model in range(newest, at_least - 1, -1):
                 if not self._is_resting(model):
-                    _log.info("opening model %d", model)
+                    self.hindrance = f"opening model {model}"
+                    _log.info("%s", self.hindrance, extra={"model": model})
                     manifest = self._store.manifest(model)
-                    snapshot = self._store.open(
-                        manifest, [s for s in shards if s < manifest.shards]
-                    )
+                    own = [shard for shard in shards if shard < manifest.shards]
+                    snapshot = self._store.open(manifest, own, mapped=True)
                     _warm_up(snapshot)
                     return Loaded(manifest, State.of(snapshot))
         except StoreError as error:
             self._retry_at[model] = time.monotonic() + _RETRY_SECONDS
             metrics.ERRORS.labels("snapshot").inc()
+            self.hindrance = str(error)
             _log.error("%s", error)
         return None
+
+    def _waiting(self) -> str:
+        return f"waiting for a first snapshot in {self._store.root}: run foldin train or retrain"
 
     def _is_resting(self, model: int) -> bool:
         return time.monotonic() < self._retry_at.get(model, 0)

@@ -12,6 +12,9 @@ UPDATES = Counter("foldin_updates", "Vectors and tombstones committed to the fac
 ERRORS = Counter("foldin_errors", "Failures that the worker got over", ["kind"])
 LAG = Gauge("foldin_lag_records", "Records of this worker's partitions not yet handled", ["stage"])
 MODEL = Gauge("foldin_model", "The model that this worker folds into, or 0")
+UNPUBLISHED = Gauge(
+    "foldin_unpublished_shards", "Shards of this worker that a swap has yet to finish"
+)
 BATCH_SECONDS = Histogram("foldin_batch_seconds", "Time to handle one batch", ["stage"])
 
 for _reason in get_args(Reason):

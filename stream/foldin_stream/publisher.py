@@ -7,8 +7,9 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from foldin.ids import shards_of
-from foldin.kafka.clients import new_producer, send
-from foldin.kafka.retry import TIMEOUT, patiently
+from foldin.kafka.clients import new_producer
+from foldin.kafka.retry import TIMEOUT, is_denial, patiently
+from foldin.kafka.sending import send
 from foldin.settings import Settings
 from foldin.wire.factors import encode_updates
 from foldin.wire.models import ModelInfo, ShardComplete, encode_announcement
@@ -18,19 +19,15 @@ from foldin_stream.shards import Publication
 
 
 class AbortedError(Exception):
-    """Nothing of the transaction was published."""
+    """The transaction failed. Whether any of it counts, only the committed offsets can tell."""
 
 
 class Publisher:
     def __init__(self, settings: Settings) -> None:
-        self._names = settings.names
-        self._producer = new_producer(
-            settings,
-            transactional_id=f"{self._names.fold_group}.{uuid.uuid4().hex}",
-            transaction_timeout_ms=20_000,
-        )
+        self._settings, self._names = settings, settings.names
+        self._id = self._names.transactions + uuid.uuid4().hex
         self._ends: dict[int, int] = defaultdict(int)
-        patiently(lambda: self._producer.init_transactions(TIMEOUT))
+        self._connect()
 
     def publish(self, publication: Publication, info: ModelInfo, membership: Any) -> None:
         """The offsets carry our membership, so Kafka refuses a worker that lost its shards."""
@@ -49,12 +46,18 @@ class Publisher:
             patiently(lambda: producer.send_offsets_to_transaction(offsets, membership, TIMEOUT))
             patiently(lambda: producer.commit_transaction(TIMEOUT))
         except KafkaException as failure:
-            error = failure.args[0]
-            if not (error.txn_requires_abort() or error.code() == KafkaError._STATE):
+            if is_denial(error := failure.args[0]):
                 raise
-            patiently(lambda: producer.abort_transaction(TIMEOUT))
+            try:
+                patiently(lambda: producer.abort_transaction(TIMEOUT))
+            except KafkaException:
+                self._connect()  # Kafka gave up on this producer while we were stalled or cut off
             raise AbortedError(error.str()) from None
         metrics.UPDATES.inc(sum(len(vectors.ids) for vectors in publication.vectors))
+
+    def _connect(self) -> None:
+        self._producer = new_producer(self._settings, transactional_id=self._id)
+        patiently(lambda: self._producer.init_transactions(TIMEOUT))
 
     def _send_vectors(self, publication: Publication, info: ModelInfo) -> None:
         by_shard = defaultdict(list)

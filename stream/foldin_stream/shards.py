@@ -4,18 +4,21 @@ Start, recovery, rebalance and swap all begin here the same way: from the snapsh
 replay in silence what was published before, then publish what was not.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from foldin.arrays import Int32s
-from foldin.fold.state import State, Vectors
+from foldin.fold.state import Located, State, Vectors
 from foldin.ids import KINDS, Kind, shards_of
 from foldin.store import Manifest
 from foldin.wire.checkpoint import Checkpoint
 from foldin.wire.log import Entry, as_events
 from foldin.wire.models import ModelInfo
+
+_MOST_HELD = 4_000_000  # replayed events that wait, so that each vector is solved once
 
 
 class Committed(NamedTuple):
@@ -33,12 +36,16 @@ class Publication:
 
 
 class Shards:
-    def __init__(self, manifest: Manifest, state: State, committed: dict[int, Committed]) -> None:
-        self.manifest, self._state = manifest, state
+    def __init__(
+        self, manifest: Manifest, state: State, committed: dict[int, Committed], outputs: str
+    ) -> None:
+        self.manifest, self._state, self._outputs = manifest, state, outputs
         self.positions = {shard: manifest.log_offset(shard) for shard in committed}
         self._published = {shard: offset for shard, (offset, _) in committed.items()}
         done = self._checkpoint(complete=True)
         self.incomplete = {shard for shard, (_, found) in committed.items() if found != done}
+        self._held: dict[Kind, list[Located]] = defaultdict(list)
+        self._held_events = 0
         self._to_republish: dict[int, dict[Kind, Int32s]] | None = None
 
     @property
@@ -46,21 +53,32 @@ class Shards:
         return any(self.positions[shard] < offset for shard, offset in self._published.items())
 
     @property
+    def republishing(self) -> bool:
+        return bool(self.incomplete) and not self.replaying
+
+    @property
     def info(self) -> ModelInfo:
         user, item = (self._state.snapshot.vectors[kind][-1].tolist() for kind in KINDS)
-        model, shards, facts = self.manifest.model, self.manifest.shards, self.manifest.facts
-        return ModelInfo(model, shards, facts.rating_range, user, item, facts.ranking())
+        manifest, facts = self.manifest, self.manifest.facts
+        identity = manifest.model, manifest.store_id, manifest.shards
+        return ModelInfo(*identity, facts.rating_range, user, item, facts.ranking())
 
     def advance(self, entries: list[Entry], republish: int) -> Publication:
         """Apply the entries, and go on with up to `republish` vectors of an unfinished swap."""
         replayed = [entry for entry in entries if entry.offset < self._published[entry.shard]]
         fresh = [entry for entry in entries if entry.offset >= self._published[entry.shard]]
-        self._apply(replayed)
-        moved = self._apply(fresh)
         self.positions |= {entry.shard: entry.offset + 1 for entry in entries}
+        for kind, events in self._locate(replayed).items():
+            self._held[kind].append(events)
+            self._held_events += len(events.owners)
+        if fresh or not self.replaying or self._held_events > _MOST_HELD:
+            self._apply_held()
+        moved = dict.fromkeys(KINDS, np.empty(0, np.int32))
+        for kind, events in self._locate(fresh).items():
+            self._state, moved[kind] = self._state.apply_located(kind, events)
 
         publication, written = Publication(), {entry.shard for entry in fresh}
-        if self.incomplete and not self.replaying:
+        if self.republishing:
             written |= self._republish(republish, moved, publication.completed)
         for kind, rows in moved.items():
             publication.vectors.append(self._state.vectors(kind, rows))
@@ -69,12 +87,19 @@ class Shards:
             publication.commits[shard] = Committed(self.positions[shard], checkpoint)
         return publication
 
-    def _apply(self, entries: list[Entry]) -> dict[Kind, Int32s]:
-        moved = dict.fromkeys(KINDS, np.empty(0, np.int32))
-        for kind in KINDS:
-            if records := [entry.record for entry in entries if entry.record.kind == kind]:
-                self._state, moved[kind] = self._state.apply(kind, as_events(records))
-        return moved
+    def _locate(self, entries: list[Entry]) -> dict[Kind, Located]:
+        return {
+            kind: self._state.locate(kind, as_events(records))
+            for kind in KINDS
+            if (records := [entry.record for entry in entries if entry.record.kind == kind])
+        }
+
+    def _apply_held(self) -> None:
+        while self._held:
+            kind, parts = self._held.popitem()
+            events = Located(*map(np.concatenate, zip(*parts, strict=True)))
+            self._state, _ = self._state.apply_located(kind, events)
+        self._held_events = 0
 
     def _republish(self, budget: int, rows: dict[Kind, Int32s], completed: list[int]) -> set[int]:
         """Add to `rows` and `completed`, and name the shards that this writes to."""
@@ -106,4 +131,4 @@ class Shards:
         return by_shard
 
     def _checkpoint(self, complete: bool) -> Checkpoint:
-        return Checkpoint(self.manifest.store_id, self.manifest.model, complete)
+        return Checkpoint(self.manifest.store_id, self._outputs, self.manifest.model, complete)

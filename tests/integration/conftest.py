@@ -37,6 +37,8 @@ def empty(bootstrap, tmp_path):
     """Topics and a store of its own, with no snapshot and no worker yet."""
     with ExitStack() as cleanup:
         yield Deployment(bootstrap, tmp_path, cleanup)
+    for log in tmp_path.glob("*.log"):
+        print(log.read_text())  # shown if the test failed
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import itertools
 import json
 import time
+import urllib.error
 import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -60,13 +61,19 @@ class Reader:
 
 
 class Worker:
-    def __init__(self, deployment, *arguments):
+    def __init__(self, deployment, *arguments, launcher=FOLDIN, env=None):
         self.port, self.log = free_port(), deployment.folder / f"{uuid.uuid4().hex}.log"
-        command = [*FOLDIN, "stream", *deployment.options, "--metrics-port", self.port, *arguments]
+        command = [
+            *launcher,
+            "stream",
+            *deployment.options,
+            "--metrics-port",
+            self.port,
+            *arguments,
+        ]
         self.process = deployment.cleanup.enter_context(
-            child_process([*map(str, command)], self.log)
+            child_process([*map(str, command)], self.log, env=env)
         )
-        deployment.cleanup.callback(lambda: print(self.log.read_text()))
 
     def stop(self):
         self.process.terminate()
@@ -75,9 +82,37 @@ class Worker:
     def has_logged(self, words):
         assert words in self.log.read_text()
 
+    def lines(self):
+        """Every line of the log is JSON."""
+        return [json.loads(line) for line in self.log.read_text().split("\n")[:-1]]
+
+    def stops_saying(self, *words):
+        assert self.process.wait(60) == 1
+        last = self.lines()[-1]
+        assert last["level"] == "critical"
+        assert all(word in last["message"] for word in words), last
+
+    def probe(self, path):
+        """The status and text of an endpoint, or 0 if nothing listens."""
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=9) as reply:
+                return reply.status, reply.read().decode()
+        except urllib.error.HTTPError as reply:
+            return reply.status, reply.read().decode()
+        except OSError as error:
+            return 0, str(error)
+
+    def answers(self, path, status, words=""):
+        def check():
+            found, text = self.probe(path)
+            assert (found, words in text) == (status, True), text
+
+        eventually(check)
+
     def metric(self, name, **labels):
-        with urllib.request.urlopen(f"http://127.0.0.1:{self.port}/metrics") as response:
-            families = text_string_to_metric_families(response.read().decode())
+        status, text = self.probe("/metrics")
+        assert status == 200, text
+        families = text_string_to_metric_families(text)
         samples = (sample for family in families for sample in family.samples)
         return sum(
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
@@ -109,8 +144,14 @@ class Deployment:
         topic = NewTopic(self.prefix + name, partitions, **options)
         self.admin.create_topics([topic])[topic.topic].result()
 
-    def start(self, *arguments):
-        return Worker(self, *arguments)
+    def configure(self, text):
+        """Settings in TOML, for every command from now on."""
+        file = self.folder / f"{uuid.uuid4().hex}.toml"
+        file.write_text(text)
+        self.options += ["--config", file]
+
+    def start(self, *arguments, **options):
+        return Worker(self, *arguments, **options)
 
     def run(self, *arguments):
         result = run_foldin(*arguments, *self.options)

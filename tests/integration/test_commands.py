@@ -72,8 +72,8 @@ def test_another_store_is_refused(trained, snapshot, tmp_path):
     worker.stop()
     other = Store(tmp_path / "other")
     other.promote(snapshot, None, 4, None)
-    result = run_foldin("stream", *trained.options, "--store", other.root, timeout=90)
-    assert_one_line_error(result, "use the store that they came from")
+    for store in other.root, tmp_path / "not mounted":
+        trained.start("--store", store).stops_saying("use the store that they came from")
 
 
 def test_the_demo_reports_and_cleans_up(tmp_path):

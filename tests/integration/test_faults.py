@@ -1,7 +1,7 @@
 import json
 
 import numpy as np
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import Producer
 
 from tests.helpers import LATER, random_events
 from tests.integration.deployment import eventually
@@ -63,18 +63,3 @@ def test_aborted_events_stay_out_and_a_marker_at_the_end_is_no_lag(trained, snap
     worker = trained.start()
     trained.wait_for_table(expected_table(snapshot, [("kept", "x", 4, LATER)]), model=1)
     assert (worker.metric("foldin_events_total"), worker.metric("foldin_lag_records")) == (1, 0)
-
-
-def test_events_deleted_unread_stop_the_worker(trained, snapshot):
-    worker = trained.start()
-    trained.send(events := [("a", f"i{n}", 3, LATER) for n in range(3)])
-    trained.wait_for_table(expected_table(snapshot, events), model=1)
-    worker.stop()
-    trained.send([("b", f"i{n}", 3, LATER) for n in range(9)])
-    for deleted in trained.admin.delete_records(
-        [TopicPartition(f"{trained.prefix}ratings", 1, 3)]
-    ).values():
-        deleted.result()
-    worker = trained.start()
-    assert worker.process.wait(60) == 1
-    worker.has_logged(f"partition 1 of {trained.prefix}ratings no longer has the records")

@@ -43,7 +43,18 @@ def free_port(port: int = 0) -> int:
 @contextmanager
 def running_broker(folder: Path, port: int = 0) -> Iterator[Broker]:
     """Start Kafka with its data in `folder`, wait until it answers, and stop it afterwards."""
-    port, folder = free_port(port), folder.absolute()
+    port = free_port(port)
+    with running_node(folder, port, lone_properties(port), new_cluster_id()) as broker:
+        wait_until_ready(broker)
+        yield broker
+
+
+@contextmanager
+def running_node(
+    folder: Path, port: int, properties: dict[str, object], cluster: str
+) -> Iterator[Broker]:
+    """`cluster` counts only if the folder is new."""
+    folder = folder.absolute()
     java = [
         str(java_home() / "bin" / "java"),
         *("-Xmx1g", "-XX:+UseParallelGC", "-Djava.net.preferIPv4Stack=true"),
@@ -52,21 +63,22 @@ def running_broker(folder: Path, port: int = 0) -> Iterator[Broker]:
     ]
     folder.mkdir(parents=True, exist_ok=True)
     config, log = folder / "server.properties", folder / "broker.log"
-    config.write_text("".join(f"{name}={value}\n" for name, value in _properties(port).items()))
+    config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
 
     if not (folder / "data" / "meta.properties").exists():
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", config.name]
         with child_process([*java, *tool], log, folder) as formatting:
             if formatting.wait():
                 raise FoldinError(f"Kafka could not set up {folder}: {last_error(log)}")
     with child_process([*java, "kafka.Kafka", config.name], log, folder) as process:
-        broker = Broker(f"{HOST}:{port}", process, log)
-        _wait_until_ready(broker)
-        yield broker
+        yield Broker(f"{HOST}:{port}", process, log)
 
 
-def _properties(port: int) -> dict[str, object]:
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
+def lone_properties(port: int) -> dict[str, object]:
     controller = f"{HOST}:{free_port()}"
     return {
         "node.id": 1,
@@ -85,7 +97,7 @@ def _properties(port: int) -> dict[str, object]:
     }
 
 
-def _wait_until_ready(broker: Broker) -> None:
+def wait_until_ready(broker: Broker) -> None:
     quick = {"log_level": 0, "reconnect.backoff.max.ms": 100}
     admin = AdminClient({"bootstrap.servers": broker.bootstrap, **quick})
     deadline = time.monotonic() + _START_SECONDS

@@ -11,9 +11,11 @@ from pathlib import Path
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from foldin.errors import FoldinError
-from foldin.kafka.clients import new_admin, new_consumer, receive
+from foldin.kafka.clients import new_admin, new_consumer
 from foldin.kafka.progress import Progress
-from foldin.kafka.topics import end_offsets, ensure_topic, topic_specs
+from foldin.kafka.provision import ensure_topics
+from foldin.kafka.reading import receive
+from foldin.kafka.topics import end_offsets
 from foldin.settings import Settings
 from foldin_cli.demo.table import FactorTable
 from foldin_cli.processes import child_process, last_error
@@ -27,9 +29,9 @@ class System:
         self, settings: Settings, consumer: Consumer, worker: "subprocess.Popen[bytes]", log: Path
     ) -> None:
         self._names, self._consumer, self._worker, self._log = settings.names, consumer, worker, log
-        self._admin, self._progress = new_admin(settings), Progress(settings)
-        specs = topic_specs(self._names, settings.shards)
-        topics = {name: ensure_topic(self._admin, name, spec) for name, spec in specs.items()}
+        self._admin = new_admin(settings)
+        self._progress = Progress(settings, self._admin)
+        topics = ensure_topics(self._admin, self._names, settings.shards)
         self._outputs = [topics[self._names.factors], topics[self._names.models]]
         consumer.assign(
             [
@@ -72,7 +74,7 @@ class System:
 
 @contextmanager
 def running_system(settings: Settings, folder: Path) -> Iterator[System]:
-    command = [sys.executable, "-m", "foldin_cli", "stream"]
+    command = [sys.executable, "-m", "foldin_cli", "stream", "--log-format", "text"]
     command += ["--store", settings.store, "--bootstrap", settings.bootstrap]
     env = {name: value for name, value in os.environ.items() if not name.startswith("FOLDIN_")}
     log = folder / "stream.log"

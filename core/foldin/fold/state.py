@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.arrays import Floats, Int32s
+from foldin.arrays import Floats, Int32s, Int64s
 from foldin.events import Events
 from foldin.fold.directory import Directory
 from foldin.fold.layers import Layers
@@ -24,6 +24,16 @@ class Vectors(NamedTuple):
     counts: Int32s
 
 
+class Located(NamedTuple):
+    """One side's copy of some events, with rows for ids."""
+
+    owners: Int32s
+    others: Int32s
+    values: Floats
+    times: Int64s
+    origins: Int64s
+
+
 @dataclass(frozen=True)
 class State:
     snapshot: Snapshot
@@ -38,16 +48,22 @@ class State:
 
     def apply(self, kind: Kind, events: Events) -> tuple["State", Int32s]:
         """Apply the users' or the items' copy of some events. Also gives the rows to publish."""
+        return self.apply_located(kind, self.locate(kind, events))
+
+    def locate(self, kind: Kind, events: Events) -> Located:
+        """Turn ids into rows, and leave out the events of settled items."""
         side, owners = self.sides[kind], self.directories[kind].enter(events.ids(kind))
         if kind == "item":
             counts = side.base.counts[side.base_rows(owners)]
             unsettled = np.flatnonzero(~is_settled(counts, self.snapshot.facts.recipe))
-            if not len(unsettled):
-                return self, owners[:0]
             events, owners = events.take(unsettled), owners[unsettled]
         others = self.directories[OTHER[kind]].enter(events.ids(OTHER[kind]))
-        batch = last_words(owners, others, events.values, events.times, events.origins)
-        side, moved = fold(self.snapshot, kind, side, batch)
+        return Located(owners, others, events.values, events.times, events.origins)
+
+    def apply_located(self, kind: Kind, events: Located) -> tuple["State", Int32s]:
+        if not len(events.owners):
+            return self, events.owners
+        side, moved = fold(self.snapshot, kind, self.sides[kind], last_words(*events))
         return replace(self, sides=self.sides | {kind: side}), moved
 
     def vectors(self, kind: Kind, rows: Int32s) -> Vectors:

@@ -1,17 +1,18 @@
 """Kafka clients, set up for low latency and for losing nothing."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, cast
+import os
+import pkgutil
+import socket
+from collections.abc import Callable
+from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from foldin.errors import StreamError
+from foldin.errors import InputError, StreamError
 from foldin.settings import Settings
-from foldin.wire.record import Record
 
-LARGEST_MESSAGE = 100_000_000
 _log = logging.getLogger("foldin.kafka")
 
 
@@ -19,30 +20,43 @@ def _configuration(settings: Settings, defaults: dict[str, Any], **required: Any
     """The user's settings win over our defaults, but not over what correctness requires."""
     common = {
         "bootstrap.servers": settings.bootstrap,
-        "client.id": "foldin",
+        "client.id": f"foldin-{socket.gethostname()}-{os.getpid()}",
         "retry.backoff.ms": 5,
         "reconnect.backoff.max.ms": 2000,
-        "log_level": 0,
+        "log_level": 7 if "debug" in settings.kafka else 0,
+        "logger": logging.getLogger("librdkafka"),
         "error_cb": lambda error: _log.warning("Kafka: %s", error.str()),
     }
+    if settings.oauth_callback:
+        common["oauth_cb"] = _imported(settings.oauth_callback)
+    required["allow_auto_create_topics"] = False  # they would get the broker's retention
     dotted = {name.replace("_", "."): value for name, value in required.items()}
     return common | defaults | settings.kafka | dotted
+
+
+def _imported(name: str) -> object:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"oauth_callback must name a module:function: {error}") from None
 
 
 def new_admin(settings: Settings) -> AdminClient:
     """A client that has reached the cluster."""
     errors: list[KafkaError] = []
     admin = AdminClient(_configuration(settings, {"error_cb": errors.append}))
-    try:
-        admin.list_topics(timeout=5)
-    except KafkaException:
-        admin.poll(0)
-        causes = [error.str() for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
-        cause = causes[-1].rpartition("/bootstrap: ")[2] if causes else "no answer"
-        raise StreamError(
-            f"cannot reach Kafka at {settings.bootstrap} ({cause}); foldin broker runs a local one"
-        ) from None
-    return admin
+    for _ in range(10):
+        try:
+            admin.describe_cluster(request_timeout=1).result()
+            return admin
+        except KafkaException:
+            admin.poll(0)
+        if any(error.code() == KafkaError._AUTHENTICATION for error in errors):
+            break
+    causes = [error.str() for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+    cause = causes[-1].rpartition("/bootstrap: ")[2] if causes else "no answer"
+    hint = "" if settings.kafka else "; foldin broker runs a local one"
+    raise StreamError(f"cannot reach Kafka at {settings.bootstrap} ({cause}){hint}")
 
 
 def new_consumer(settings: Settings, group: str, **required: Any) -> Consumer:
@@ -54,7 +68,11 @@ def new_consumer(settings: Settings, group: str, **required: Any) -> Consumer:
     }
     safe = {
         "group_id": group,
+        # Every rebalance takes all partitions away, so each assignment has one generation.
+        "group_protocol": "classic",
+        "partition_assignment_strategy": "range",
         "enable_auto_commit": False,
+        "enable_partition_eof": False,
         "isolation_level": "read_committed",
         "auto_offset_reset": "error",
     }
@@ -67,74 +85,6 @@ def new_producer(
     defaults: dict[str, Any] = {"partitioner": "murmur2_random", "linger.ms": 20}
     if on_delivery:
         defaults |= {"on_delivery": on_delivery, "delivery.report.only.error": True}
+    if "transactional_id" in required:
+        defaults["transaction.timeout.ms"] = 20_000  # for which a dead worker holds readers up
     return Producer(_configuration(settings, defaults, enable_idempotence=True, **required))
-
-
-class Sender:
-    """A producer whose `flush` fails unless Kafka has everything."""
-
-    def __init__(self, settings: Settings, **required: Any) -> None:
-        self._failures: list[str] = []
-        self.producer = new_producer(settings, on_delivery=self._note, **required)
-
-    def _note(self, error: KafkaError | None, message: Message) -> None:
-        if error:
-            self._failures.append(f"could not write to {message.topic()}: {error.str()}")
-
-    def flush(self) -> None:
-        while self.producer.flush(0.5):
-            pass
-        if self._failures:
-            raise StreamError(self._failures[0])
-
-
-def send(
-    producer: Producer,
-    topic: str,
-    records: Iterable[tuple[str | bytes | None, bytes | None]],
-    partition: int = -1,
-    **options: Any,
-) -> None:
-    """Queue keys and values, waiting for room when the queue is full."""
-    for key, value in records:
-        while True:
-            try:
-                producer.produce(topic, value, key, partition, **options)
-                break
-            except BufferError:
-                producer.poll(0.005)
-
-
-def receive(consumer: Consumer, most: int, wait: float) -> list[Record]:
-    """Wait for one record, then take only those that have already arrived."""
-    first = consumer.poll(wait)
-    messages = (
-        [] if first is None else [first, *(consumer.consume(most - 1, 0) if most > 1 else [])]
-    )
-    if any(map(Message.error, messages)):
-        messages = list(filter(_is_record, messages))
-    return cast(list[Record], messages)
-
-
-def _is_record(message: Message) -> bool:
-    """Raises for an error that librdkafka will not get over by itself."""
-    error = message.error()
-    if error is None:
-        return True
-    if error.code() == KafkaError._AUTO_OFFSET_RESET:
-        raise StreamError(
-            f"partition {message.partition()} of {message.topic()} no longer has the records that "
-            f"were to be read next: {error.str()}"
-        )
-    if error.fatal():
-        raise KafkaException(error)
-    _log.warning("Kafka: %s", error.str())
-    return False
-
-
-def cached_lag(consumer: Consumer, topic: str, positions: Mapping[int, int]) -> int:
-    """From the ends that the latest fetches reported, so that it costs no request."""
-    return sum(
-        max(0, consumer.get_watermark_offsets(TopicPartition(topic, at), cached=True)[1] - position)
-        for at, position in positions.items()
-    )

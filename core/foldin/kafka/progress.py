@@ -1,8 +1,9 @@
 """How far the stream has got, as anyone can tell from its committed offsets."""
 
 from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.admin import AdminClient
 
-from foldin.kafka.clients import new_admin, new_consumer
+from foldin.kafka.clients import new_consumer
 from foldin.kafka.retry import committed
 from foldin.kafka.topics import Topic, describe, end_offsets
 from foldin.settings import Settings
@@ -10,9 +11,13 @@ from foldin.wire.checkpoint import Checkpoint
 
 
 class Progress:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._admin = settings, new_admin(settings)
+    def __init__(self, settings: Settings, admin: AdminClient) -> None:
+        self._settings, self._admin = settings, admin
         self._observers: dict[str, Consumer] = {}  # of groups, which they never join
+
+    def close(self) -> None:
+        for observer in self._observers.values():
+            observer.close()
 
     def commits(self, group: str, topic: Topic) -> list[TopicPartition]:
         if group not in self._observers:

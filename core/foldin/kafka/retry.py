@@ -2,15 +2,19 @@
 
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 Answer = TypeVar("Answer")
 TIMEOUT = 10.0  # of one request
-_PATIENCE = 120.0
+patience = ContextVar("patience", default=120.0)  # seconds for which this thread keeps asking
 _PASSING = {
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError._DESTROY_BROKER,
     KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
     KafkaError._TRANSPORT,
     KafkaError._WAIT_COORD,
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
@@ -18,19 +22,39 @@ _PASSING = {
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_COORDINATOR,
     KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.REQUEST_TIMED_OUT,
     KafkaError.UNSTABLE_OFFSET_COMMIT,
+}
+_DENIED = {
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
 }
 
 
+def is_passing(error: KafkaError) -> bool:
+    may_pass = error.retriable() or error.code() in _PASSING
+    return may_pass and not (error.txn_requires_abort() or error.fatal())
+
+
+def is_denial(error: KafkaError) -> bool:
+    return error.code() in _DENIED
+
+
+def explained(error: KafkaError) -> str:
+    hint = "; foldin topics prints the topics and ACLs that are needed" if is_denial(error) else ""
+    return f"{error.str().rstrip('.')}{hint}"
+
+
 def patiently(ask: Callable[[], Answer]) -> Answer:
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + patience.get()
     while True:
         try:
             return ask()
         except KafkaException as failure:
-            error = failure.args[0]
-            passing = error.retriable() or error.code() in _PASSING
-            if error.txn_requires_abort() or not passing or time.monotonic() > deadline:
+            if not is_passing(failure.args[0]) or time.monotonic() > deadline:
                 raise
         time.sleep(0.05)
 

@@ -1,39 +1,26 @@
-"""The topics that foldin needs: creating them, and finding out what they are."""
+"""Finding out what a topic is, and where its partitions start and end."""
 
-import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec
 
 from foldin.errors import StreamError
-from foldin.kafka.clients import LARGEST_MESSAGE
-from foldin.kafka.retry import TIMEOUT, patiently
-from foldin.settings import Names
+from foldin.kafka.retry import TIMEOUT, explained, is_denial, patiently
 from foldin.store import Manifest
-
-
-class TopicSpec(NamedTuple):
-    partitions: int
-    config: dict[str, str]
 
 
 class Topic(NamedTuple):
     name: str
     id: str  # a topic made again under the same name gets another
     partitions: int
-
-
-def topic_specs(names: Names, shards: int) -> dict[str, TopicSpec]:
-    kept = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-    compacted = {"cleanup.policy": "compact", "segment.bytes": str(128 << 20)}
-    return {
-        names.ratings: TopicSpec(4, {}),
-        names.dead_letters: TopicSpec(1, kept | {"max.message.bytes": str(LARGEST_MESSAGE)}),
-        names.log: TopicSpec(shards, kept),
-        names.factors: TopicSpec(shards, compacted),
-        names.models: TopicSpec(1, compacted),
-    }
+    replicas: int
 
 
 def describe(admin: AdminClient, name: str) -> Topic | None:
@@ -42,40 +29,46 @@ def describe(admin: AdminClient, name: str) -> Topic | None:
         found = patiently(
             lambda: admin.describe_topics(asked, request_timeout=TIMEOUT)[name].result()
         )
-    except KafkaException as error:
-        if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+    except KafkaException as failure:
+        error = failure.args[0]
+        if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             return None
+        if is_denial(error):
+            raise StreamError(f"cannot use the topic {name}: {explained(error)}") from None
         raise
-    return Topic(name, str(found.topic_id), len(found.partitions))
+    replicas = min(len(partition.replicas) for partition in found.partitions)
+    return Topic(name, str(found.topic_id), len(found.partitions), replicas)
 
 
-def ensure_topic(admin: AdminClient, name: str, spec: TopicSpec) -> Topic:
-    """The topic as it is or, if there is none, as specified."""
+def existing(admin: AdminClient, name: str) -> Topic:
     if topic := describe(admin, name):
         return topic
-    replicas = min(3, len(admin.list_topics(timeout=TIMEOUT).brokers))
-    config = spec.config | {"min.insync.replicas": str(max(1, replicas - 1))}
-    try:
-        admin.create_topics([NewTopic(name, spec.partitions, replicas, config=config)])[
-            name
-        ].result()
-    except KafkaException as error:
-        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-            raise StreamError(f"cannot create the topic {name}: {error.args[0].str()}") from None
-    deadline = time.monotonic() + TIMEOUT
-    while not (topic := describe(admin, name)):
-        if time.monotonic() > deadline:
-            raise StreamError(f"the topic {name} was created but has not appeared")
-        time.sleep(0.02)
-    return topic
+    raise StreamError(f"there is no topic {name}: run foldin stream first")
 
 
-def end_offsets(admin: AdminClient, topic: Topic) -> list[int]:
-    """The offset after the last record of each partition, committed or not."""
-    asked = {TopicPartition(topic.name, at): OffsetSpec.latest() for at in range(topic.partitions)}
+def config_of(admin: AdminClient, topic: Topic) -> dict[str, str]:
+    asked = ConfigResource(ConfigResource.Type.TOPIC, topic.name)
+    entries = patiently(
+        lambda: admin.describe_configs([asked], request_timeout=TIMEOUT)[asked].result()
+    )
+    return {name: entry.value for name, entry in entries.items()}
+
+
+def start_offsets(admin: AdminClient, topic: Topic) -> list[int]:
+    return _offsets(admin, topic, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
+
+
+def end_offsets(admin: AdminClient, topic: Topic, committed: bool = False) -> list[int]:
+    """The offset after each partition's last record or, if `committed`, of an open transaction."""
+    level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+    return _offsets(admin, topic, OffsetSpec.latest(), level)
+
+
+def _offsets(admin: AdminClient, topic: Topic, which: Any, level: IsolationLevel) -> list[int]:
+    asked = {TopicPartition(topic.name, at): which for at in range(topic.partitions)}
 
     def ask() -> list[int]:
-        found = admin.list_offsets(asked, request_timeout=TIMEOUT)
+        found = admin.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
         return [found[partition].result().offset for partition in asked]
 
     return patiently(ask)
@@ -85,11 +78,12 @@ def check_log(log: Topic, manifest: Manifest) -> None:
     """Offsets and shards mean something only in the log that they came from."""
     if manifest.log and manifest.log.topic_id != log.id:
         raise StreamError(
-            f"this store belongs to another log than {log.name}: "
-            "use the --bootstrap and --prefix that it was retrained with"
+            f"this store belongs to another log than {log.name}: use the --bootstrap and --prefix "
+            "that it was retrained with or, if that log is gone, run foldin retrain --new-log"
         )
     if manifest.shards != log.partitions:
+        fix = "foldin retrain --new-log" if manifest.log else "foldin retrain"
         raise StreamError(
             f"model {manifest.model} has {manifest.shards} shards but {log.name} has "
-            f"{log.partitions} partitions: run foldin retrain"
+            f"{log.partitions} partitions: run {fix}"
         )

@@ -4,7 +4,8 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 import pyarrow as pa
 
-from foldin.compiled import in_parallel
+from foldin.compiled import in_parallel, thread_count
 from foldin.errors import StoreError
 from foldin.snapshot import Snapshot
 from foldin.store.manifest import FORMAT, LogPosition, Manifest, Promotion, StoredPrior
@@ -46,6 +47,13 @@ class Store:
     def current(self) -> Manifest | None:
         return self.manifest(model) if (model := self.newest()) else None
 
+    def newest_readable(self) -> Manifest | None:
+        """The current manifest or, if that is damaged, the newest that is not."""
+        for model in range(self.newest(), 1, -1):
+            with suppress(StoreError):
+                return self.manifest(model)
+        return self.manifest(1) if self.newest() else None
+
     def manifest(self, model: int) -> Manifest:
         record = _decode(self._record(model), None, Promotion)
         if record.format > FORMAT:
@@ -53,7 +61,10 @@ class Store:
         return _decode(self.root / record.folder / _MANIFEST, record.manifest_sha256, Manifest)
 
     def open(
-        self, manifest: Manifest | None = None, shards: Collection[int] | None = None
+        self,
+        manifest: Manifest | None = None,
+        shards: Collection[int] | None = None,
+        mapped: bool = False,
     ) -> Snapshot:
         """A snapshot, by default the current one, with the ratings of some or all shards."""
         manifest = manifest or self.current()
@@ -64,10 +75,12 @@ class Store:
             data = _read(self.root / manifest.folder / name, manifest.sha256[name])
             return pa.ipc.open_file(data).read_all()
 
+        def read_each(names: list[str]) -> Iterator[Table]:
+            for start in range(0, len(names), thread_count()):
+                yield from in_parallel(read, names[start : start + thread_count()])
+
         wanted = range(manifest.shards) if shards is None else shards
-        return from_tables(
-            manifest, wanted, lambda names: pa.concat_tables(in_parallel(read, names))
-        )
+        return from_tables(manifest, wanted, read_each, mapped)
 
     def promote(
         self, snapshot: Snapshot, parent: Manifest | None, shards: int, log: LogPosition | None

@@ -1,6 +1,6 @@
 """A snapshot as Arrow tables: the factors of each side, and its ratings by shard."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +11,7 @@ from foldin.history import NO_HISTORY, History, starts_of
 from foldin.ids import KINDS, Kind, shards_of
 from foldin.snapshot import Side, Snapshot
 from foldin.solver.problem import Factors, Prior
+from foldin.store.columns import Column
 from foldin.store.manifest import Manifest
 
 Table = Any
@@ -47,12 +48,15 @@ def to_tables(snapshot: Snapshot, shards: int) -> Iterator[tuple[str, Table]]:
 
 
 def from_tables(
-    manifest: Manifest, shards: Collection[int], read: Callable[[list[str]], Table]
+    manifest: Manifest,
+    shards: Collection[int],
+    read: Callable[[list[str]], Iterable[Table]],
+    mapped: bool,
 ) -> Snapshot:
-    """`read` gives the named tables as one. Only the ratings of `shards` are read."""
+    """`read` gives the named tables in turn. Only the ratings of `shards` are read."""
     sides = {}
-    for kind in KINDS:
-        table, stored = read([_factors_name(kind)]), manifest.priors[kind]
+    for kind, table in zip(KINDS, read([_factors_name(kind) for kind in KINDS]), strict=True):
+        stored = manifest.priors[kind]
         means, variances = (
             _joined(chunk.flatten() for chunk in table[name].chunks).reshape(len(table), -1)
             for name in ("means", "variances")
@@ -60,20 +64,22 @@ def from_tables(
         factors = Factors(
             means, variances, Prior(np.array(stored.mean), np.array(stored.covariance))
         )
-        names = [_ratings_name(kind, shard) for shard in sorted(shards)]
-        history = _history(read(names)) if names else NO_HISTORY
+        history = _history(read([_ratings_name(kind, shard) for shard in sorted(shards)]), mapped)
         counts = _joined(table["ratings"].chunks)
         sides[kind] = Side(table["id"].to_pylist()[:-1], counts, factors, history)
     return Snapshot(manifest.facts, sides)
 
 
-def _history(table: Table) -> History:
-    if not len(table):
-        return NO_HISTORY
-    groups = table["pairs"].chunks
-    starts = starts_of(_joined(group.value_lengths() for group in groups))
-    columns = (_joined(group.flatten().field(name) for group in groups) for name in _PAIR_COLUMNS)
-    return History(_joined(table["owner"].chunks), starts, *columns)
+def _history(tables: Iterable[Table], mapped: bool) -> History:
+    owners, lengths = Column(np.int32), Column(np.int64)
+    columns = [Column(empty.dtype, mapped) for empty in NO_HISTORY[2:]]
+    for table in tables:
+        for batch in table.to_batches():
+            owners.append(batch["owner"].to_numpy())
+            lengths.append(batch["pairs"].value_lengths().to_numpy())
+            for column, part in zip(columns, batch["pairs"].flatten().flatten(), strict=True):
+                column.append(part.to_numpy())
+    return History(owners.whole(), starts_of(lengths.whole()), *map(Column.whole, columns))
 
 
 def _joined(chunks: Any) -> Any:

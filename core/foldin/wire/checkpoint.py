@@ -5,6 +5,7 @@ import msgspec
 
 class Checkpoint(msgspec.Struct, frozen=True):
     store_id: str
+    outputs: str  # the ids of the topics published to: one that was made again is empty
     model: int
     complete: bool  # every vector of the shard has been published for this model
 

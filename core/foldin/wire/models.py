@@ -7,6 +7,7 @@ from foldin.ranking import Ranking
 
 class ModelInfo(msgspec.Struct, tag="model", frozen=True):
     model: int
+    store_id: str
     shards: int
     rating_range: tuple[float, float]
     average_user: list[float]

@@ -1,6 +1,8 @@
 """Rating events, as producers send them."""
 
+import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Annotated, Literal
 
 import msgspec
@@ -12,9 +14,22 @@ from foldin.ratings import Ratings
 from foldin.scale import off_scale
 from foldin.times import NO_TIME, as_time, show_time
 
-Reason = Literal["empty", "not_json", "bad_field", "bad_rating", "off_scale", "bad_time", "future"]
+Reason = Literal[
+    "empty",
+    "too_large",
+    "too_deep",
+    "not_json",
+    "bad_field",
+    "bad_rating",
+    "off_scale",
+    "bad_time",
+    "future",
+]
 Id = Annotated[str, Meta(min_length=1, max_length=LONGEST_ID)] | int
 ANY_FLOAT32 = (-3.4e38, 3.4e38)
+LARGEST_EVENT = 1 << 20
+DEEPEST_EVENT = 100
+_ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^][{}"]++', re.DOTALL)
 _CLOCK_SKEW = 5 * 60_000
 _DELETE = float("nan")
 
@@ -41,6 +56,8 @@ def parse_event(
     """User, item, rating (NaN for a delete) and time in milliseconds or NO_TIME."""
     if not value:
         raise BadEventError("empty", "the record has no value")
+    if len(value) > 2 * DEEPEST_EVENT:
+        _check_limits(value)
     try:
         event = _decode(value)
         user = event.user if isinstance(event.user, str) else as_id(event.user)
@@ -49,7 +66,7 @@ def parse_event(
         problem = InputError.from_validation(error)
         reason: Reason = "bad_rating" if str(problem).startswith("rating:") else "bad_field"
         raise BadEventError(reason, problem) from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise BadEventError("not_json", error) from None
 
     rating = event.rating
@@ -68,6 +85,15 @@ def parse_event(
         late = f"{show_time(time)} is over 5 minutes after the record's {show_time(record_time)}"
         raise BadEventError("future", late)
     return user, item, rating, time
+
+
+def _check_limits(value: bytes) -> None:
+    if len(value) > LARGEST_EVENT:
+        raise BadEventError("too_large", f"{len(value):,} bytes; the limit is {LARGEST_EVENT:,}")
+    if value.count(b"{") + value.count(b"[") > DEEPEST_EVENT:
+        steps = (1 if bracket in b"{[" else -1 for bracket in _ALL_BUT_BRACKETS.sub(b"", value))
+        if any(depth > DEEPEST_EVENT for depth in accumulate(steps)):
+            raise BadEventError("too_deep", f"nested more than {DEEPEST_EVENT} levels deep")
 
 
 def encode_events(ratings: Ratings) -> Iterator[tuple[str, bytes]]:

@@ -1,0 +1,65 @@
+"""Log lines for people or for machines, with no secret in either."""
+
+import json
+import logging
+import sys
+from datetime import UTC, datetime
+
+from foldin.settings import Settings
+
+_OF_EVERY_RECORD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
+
+class Lines(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S")
+        self.structured = False
+        self.secrets: list[str] = []
+
+    def hidden(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[hidden]")
+        return text
+
+    def format(self, record: logging.LogRecord) -> str:
+        if not self.structured:
+            return self.hidden(super().format(record))
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": time, "level": record.levelname.lower(), "logger": record.name}
+        line["message"] = self.hidden(record.getMessage())
+        if record.exc_info:
+            line["traceback"] = self.hidden(self.formatException(record.exc_info))
+        fields = {
+            name: value for name, value in vars(record).items() if name not in _OF_EVERY_RECORD
+        }
+        return json.dumps(line | fields, default=str)
+
+
+_lines = Lines()
+
+
+def start_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_lines)
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
+    logging.getLogger("foldin").setLevel(logging.INFO)
+    logging.getLogger("librdkafka").setLevel(logging.DEBUG)  # silent unless its `debug` is set
+
+
+def hide_secrets(settings: Settings) -> None:
+    _lines.secrets = settings.secrets
+
+
+def log_as_a_service(settings: Settings) -> None:
+    """Unless told otherwise, JSON wherever no person is reading."""
+    _lines.structured = settings.log_format == "json" or not (
+        settings.log_format or sys.stderr.isatty()
+    )
+
+
+def report_failure(message: str) -> None:
+    if _lines.structured:
+        logging.getLogger("foldin").critical("%s", message)
+    else:
+        print(f"foldin: {_lines.hidden(message)}", file=sys.stderr)

@@ -1,0 +1,46 @@
+"""Writing records so that none is dropped unnoticed."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from confluent_kafka import KafkaError, Message, Producer
+
+from foldin.errors import StreamError
+from foldin.kafka.clients import new_producer
+from foldin.kafka.retry import explained
+from foldin.settings import Settings
+
+
+class Sender:
+    """A producer whose `flush` fails unless Kafka has everything."""
+
+    def __init__(self, settings: Settings, **required: Any) -> None:
+        self._failures: list[str] = []
+        self.producer = new_producer(settings, on_delivery=self._note, **required)
+
+    def _note(self, error: KafkaError | None, message: Message) -> None:
+        if error:
+            self._failures.append(f"could not write to {message.topic()}: {explained(error)}")
+
+    def flush(self) -> None:
+        while self.producer.flush(0.5):
+            pass
+        if self._failures:
+            raise StreamError(self._failures[0])
+
+
+def send(
+    producer: Producer,
+    topic: str,
+    records: Iterable[tuple[str | bytes | None, bytes | None]],
+    partition: int = -1,
+    **options: Any,
+) -> None:
+    """Queue keys and values, waiting for room when the queue is full."""
+    for key, value in records:
+        while True:
+            try:
+                producer.produce(topic, value, key, partition, **options)
+                break
+            except BufferError:
+                producer.poll(0.005)

@@ -1,0 +1,1 @@
+"""Real workers on a real cluster, under faults drawn from a seed."""
