@@ -53,6 +53,17 @@ def test_options_win_over_the_file(tmp_path):
     assert (settings.model["rank"], settings.model["sweeps"], settings.scale) == (6, None, (1, 5))
 
 
+def test_kafka_settings_with_or_without_quotes_or_from_the_environment(tmp_path, monkeypatch):
+    file = tmp_path / "foldin.toml"
+    file.write_text('[kafka]\n"linger.ms" = 1\nsasl.username = "ada"\nsasl.password = "old"')
+    monkeypatch.setenv("FOLDIN_LIBRDKAFKA_SASL_PASSWORD", "new")
+    assert read_settings(file).kafka == {
+        "linger.ms": 1,
+        "sasl.username": "ada",
+        "sasl.password": "new",
+    }
+
+
 def test_the_example_file_holds_the_defaults():
     assert read_settings(Path(__file__).parent.parent / "deploy" / "foldin.toml") == Settings()
 

@@ -1,4 +1,6 @@
 import json
+import mmap
+import resource
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -50,6 +52,25 @@ def test_a_damaged_file_is_named(store, name, damage):
         path.unlink()
     with pytest.raises(FoldinError, match=name):
         foldin.load(store.root)
+
+
+def test_mapped_ratings_outlast_damage_to_the_store(store, ratings):
+    snapshot = store.open(mapped=True)
+    for path in (store.root / store.current().folder).iterdir():
+        path.write_bytes(b"")
+    assert isinstance(snapshot.sides["user"].history.times.base.obj, mmap.mmap)
+    assert sorted(as_tuples(snapshot.events())) == sorted(as_tuples(ratings))
+
+
+def test_ratings_stay_in_memory_once_the_scratch_disk_is_full(store, ratings):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        snapshot = store.open(mapped=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert snapshot.sides["user"].history.times.base is None
+    assert sorted(as_tuples(snapshot.events())) == sorted(as_tuples(ratings))
 
 
 def test_of_racing_writers_one_wins_and_the_others_leave_nothing(store, snapshot):

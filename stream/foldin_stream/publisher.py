@@ -27,7 +27,7 @@ class Publisher:
         self._settings, self._names = settings, settings.names
         self._id = self._names.transactions + uuid.uuid4().hex
         self._ends: dict[int, int] = defaultdict(int)
-        self._connect()
+        patiently(self._connect)
 
     def publish(self, publication: Publication, info: ModelInfo, membership: Any) -> None:
         """The offsets carry our membership, so Kafka refuses a worker that lost its shards."""
@@ -43,21 +43,19 @@ class Publisher:
             self._send_vectors(publication, info)
             if publication.completed:
                 self._send_markers(publication.completed, info)
-            patiently(lambda: producer.send_offsets_to_transaction(offsets, membership, TIMEOUT))
-            patiently(lambda: producer.commit_transaction(TIMEOUT))
+            producer.send_offsets_to_transaction(offsets, membership, TIMEOUT)
+            producer.commit_transaction()
         except KafkaException as failure:
             if is_denial(error := failure.args[0]):
                 raise
-            try:
-                patiently(lambda: producer.abort_transaction(TIMEOUT))
-            except KafkaException:
-                self._connect()  # Kafka gave up on this producer while we were stalled or cut off
+            patiently(self._connect)
             raise AbortedError(error.str()) from None
         metrics.UPDATES.inc(sum(len(vectors.ids) for vectors in publication.vectors))
 
     def _connect(self) -> None:
+        """A new producer under the same id ends the last one's transaction, whatever its state."""
         self._producer = new_producer(self._settings, transactional_id=self._id)
-        patiently(lambda: self._producer.init_transactions(TIMEOUT))
+        self._producer.init_transactions(TIMEOUT)
 
     def _send_vectors(self, publication: Publication, info: ModelInfo) -> None:
         by_shard = defaultdict(list)

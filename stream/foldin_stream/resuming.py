@@ -80,7 +80,7 @@ def accept_gap(settings: Settings, admin: AdminClient) -> Gap | None:
 def _first_times(
     settings: Settings, admin: AdminClient, ratings: Topic, starts: list[int], broken: list[int]
 ) -> tuple[int, int]:
-    """From when on the topic is whole again: by the events' own times, and by when they were sent."""
+    """From when on the topic is whole again: an event's own time, and when it was sent."""
     ends, present = end_offsets(admin, ratings, committed=True), now()
     spans = {at: range(start, ends[at])[:_FIRST_RECORDS] for at, start in enumerate(starts)}
     firsts: dict[int, tuple[int, int]] = {}

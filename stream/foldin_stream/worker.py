@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import math
 import os
 import sys
 import time
@@ -12,17 +11,19 @@ from contextlib import closing
 from threading import Event
 from typing import Protocol
 
+from confluent_kafka.admin import AdminClient
+
 from foldin.kafka.clients import new_admin
-from foldin.kafka.retry import patience
+from foldin.kafka.retry import wait_until_set
 from foldin.settings import Settings
 from foldin_stream.endpoints import serve_endpoints
 from foldin_stream.fold import Fold
 from foldin_stream.health import KAFKA, Health
 from foldin_stream.intake import Intake
 from foldin_stream.startup import prepare
-from foldin_stream.watch import RemadeError, Watch
+from foldin_stream.watch import StartOverError, Watch
 
-_GRACE_SECONDS = 25
+_FINISHING_SECONDS, _LEAVING_SECONDS = 15, 10
 _log = logging.getLogger("foldin.stream")
 
 
@@ -43,26 +44,28 @@ def run(settings: Settings, stop: Event) -> None:
     gc.set_threshold(100_000)
     # The solver's threads need the GIL often and briefly, so intake must not keep it for long.
     sys.setswitchinterval(0.0005)
+    admin = new_admin(settings)
     while not stop.is_set():
         try:
-            _run_stages(settings, health, stop)
-        except RemadeError as topic:
-            _log.warning("the topic %s was deleted and made again, so starting over", topic)
+            _run_stages(settings, admin, health, stop)
+        except StartOverError as event:
+            _log.warning("%s, so starting over", event.cause)
+            admin = event.admin
     _log.info("stopped")
 
 
-def _run_stages(settings: Settings, health: Health, stop: Event) -> None:
-    admin, names, behind, ending = new_admin(settings), settings.names, Event(), Event()
+def _run_stages(settings: Settings, admin: AdminClient, health: Health, stop: Event) -> None:
+    names, behind, ending, give_up = settings.names, Event(), Event(), Event()
     topics, manifest = prepare(settings, admin)
     _log.info("reading %s, publishing to %s", names.ratings, names.factors)
     stages: dict[str, Callable[[], Stage]] = {
-        KAFKA: lambda: Watch(admin, topics, ending),
+        KAFKA: lambda: Watch(settings, admin, topics, ending),
         "intake": lambda: Intake(settings, admin, manifest, topics[names.log].partitions, behind),
         "fold": lambda: Fold(settings, topics, behind),
     }
 
     def keep_stepping(name: str) -> None:
-        patience.set(math.inf)  # an outage is sat out
+        wait_until_set.set(give_up)  # an outage is sat out
         with closing(stages[name]()) as stage:
             try:
                 while not ending.is_set():
@@ -77,11 +80,13 @@ def _run_stages(settings: Settings, health: Health, stop: Event) -> None:
         while not (stop.is_set() or ending.is_set() or wait(running, 0.1, FIRST_EXCEPTION).done):
             pass
         ending.set()
-        done, unfinished = wait(running, _GRACE_SECONDS)
+        wait(running, _FINISHING_SECONDS)
+        give_up.set()
+        done, unfinished = wait(running, _LEAVING_SECONDS)
         if unfinished:
             for error in filter(None, (stage.exception() for stage in done)):
                 _log.error("%s", error)
-            _log.error("could not finish in %d s: the next worker will", _GRACE_SECONDS)
-            os._exit(1)  # threads that wait for Kafka or the store cannot be cancelled
+            _log.error("could not finish the batch: the next worker will")
+            os._exit(1)  # a thread that is stuck in a library cannot be cancelled
     for stage in running:
         stage.result()

@@ -1,6 +1,7 @@
 """A long run: python -m tests.faults --faults 200 --events 2000000"""
 
 import argparse
+import signal
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -22,6 +23,7 @@ parser.add_argument("--faults", type=int, default=200)
 parser.add_argument("--events", type=int, default=2_000_000, help="at least")
 parser.add_argument("--only", action="append", choices=FAULTS, metavar="FAULT")
 asked = parser.parse_args()
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the children are stopped
 
 random, kinds = np.random.default_rng(asked.seed), asked.only or list(FAULTS)
 names = [name for _ in range(asked.faults) for name in random.permutation(kinds)][: asked.faults]

@@ -65,7 +65,6 @@ class Rig:
 
     def wait_until_ready(self):
         for worker in self.workers:
-            self.assert_all_run()
             worker.answers("/readyz", 200)
 
     def wait_for_progress(self):

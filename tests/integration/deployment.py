@@ -36,10 +36,10 @@ def eventually(check, seconds=90):
 class Reader:
     """Everything committed to a topic so far."""
 
-    def __init__(self, bootstrap, topic, cleanup):
+    def __init__(self, client, topic, cleanup):
         self.consumer = Consumer(
-            {
-                "bootstrap.servers": bootstrap,
+            client
+            | {
                 "group.id": uuid.uuid4().hex,
                 "isolation.level": "read_committed",
                 "auto.offset.reset": "earliest",
@@ -104,6 +104,8 @@ class Worker:
 
     def answers(self, path, status, words=""):
         def check():
+            if self.process.poll() is not None:
+                raise RuntimeError(f"the worker has ended: {self.log.read_text()[-2000:]}")
             found, text = self.probe(path)
             assert (found, words in text) == (status, True), text
 
@@ -131,18 +133,29 @@ class Deployment:
             "--store",
             self.store.root,
         ]
-        self.admin = AdminClient({"bootstrap.servers": bootstrap})
+        self.client = {"bootstrap.servers": bootstrap, "log_level": 0}
+        self.admin = AdminClient(self.client)
         self.create_topic("ratings", RATINGS_PARTITIONS)
-        self.producer = Producer({"bootstrap.servers": bootstrap})
+        self.renew_producer()
         self.partitions = itertools.cycle(range(RATINGS_PARTITIONS))
         self.factors, self.models, self.dead_letters = (
-            Reader(bootstrap, self.prefix + topic, cleanup)
+            Reader(self.client, self.prefix + topic, cleanup)
             for topic in ("factors", "foldin.models", "ratings.dlq")
         )
+
+    def renew_producer(self):
+        self.producer = Producer(self.client)
 
     def create_topic(self, name, partitions, **options):
         topic = NewTopic(self.prefix + name, partitions, **options)
         self.admin.create_topics([topic])[topic.topic].result()
+
+    def delete_topic(self, name):
+        self.admin.delete_topics([self.prefix + name])[self.prefix + name].result()
+
+    def remake_topic(self, name, partitions, **options):
+        self.delete_topic(name)
+        self.create_topic(name, partitions, **options)
 
     def configure(self, text):
         """Settings in TOML, for every command from now on."""

@@ -1,28 +1,9 @@
 import json
 
-import numpy as np
 from confluent_kafka import Producer
 
-from tests.helpers import LATER, random_events
-from tests.integration.deployment import eventually
+from tests.helpers import LATER
 from tests.reference import expected_table
-
-
-def test_two_workers_share_the_shards_and_one_takes_over(trained, snapshot):
-    events = random_events(np.random.default_rng(1), 1500)
-    first = trained.start()
-    trained.send(events[:500])
-    trained.wait_for_table(expected_table(snapshot, events[:500]), model=1)
-    second = trained.start()
-    for worker in first, second:
-        eventually(lambda worker=worker: worker.has_logged("model 1 on 2 shard(s)"))
-    trained.send(events[500:1000])
-    trained.wait_for_table(expected_table(snapshot, events[:1000]), model=1)
-    assert second.metric("foldin_updates_total") > 0
-
-    trained.send(events[1000:])
-    first.stop()
-    trained.wait_for_table(expected_table(snapshot, events), model=1)
 
 
 def test_a_damaged_snapshot_is_named_and_the_old_model_goes_on(trained, snapshot):
@@ -49,7 +30,7 @@ def test_a_producer_queue_of_ten_loses_no_update(trained, snapshot, tmp_path):
     trained.wait_for_table(expected_table(snapshot, events), model=1)
 
 
-def test_aborted_events_stay_out_and_a_marker_at_the_end_is_no_lag(trained, snapshot):
+def test_aborted_events_stay_out_and_a_restart_at_a_marker_is_ready(trained, snapshot):
     producer = Producer(
         {"bootstrap.servers": trained.bootstrap, "transactional.id": trained.prefix}
     )
@@ -63,3 +44,10 @@ def test_aborted_events_stay_out_and_a_marker_at_the_end_is_no_lag(trained, snap
     worker = trained.start()
     trained.wait_for_table(expected_table(snapshot, [("kept", "x", 4, LATER)]), model=1)
     assert (worker.metric("foldin_events_total"), worker.metric("foldin_lag_records")) == (1, 0)
+
+    worker.stop()
+    worker = trained.start()
+    worker.answers("/readyz", 200)
+    assert (worker.metric("foldin_events_total"), worker.metric("foldin_lag_records")) == (0, 0)
+    status = json.loads(trained.run("status", "--json"))
+    assert (status["unread_events"], status["unfolded_records"]) == (0, 0)

@@ -4,6 +4,7 @@ import logging
 import os
 import pkgutil
 import socket
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,16 @@ from confluent_kafka.admin import AdminClient
 from foldin.errors import InputError, StreamError
 from foldin.settings import Settings
 
+_QUIET_SECONDS = 10.0
+_quiet_until: dict[int, float] = {}
 _log = logging.getLogger("foldin.kafka")
+
+
+def warn_of(error: KafkaError) -> None:
+    """In an outage every client reports every attempt, so each kind is logged now and then."""
+    if time.monotonic() >= _quiet_until.get(error.code(), 0):
+        _quiet_until[error.code()] = time.monotonic() + _QUIET_SECONDS
+        _log.warning("Kafka: %s", error.str())
 
 
 def _configuration(settings: Settings, defaults: dict[str, Any], **required: Any) -> dict[str, Any]:
@@ -25,7 +35,7 @@ def _configuration(settings: Settings, defaults: dict[str, Any], **required: Any
         "reconnect.backoff.max.ms": 2000,
         "log_level": 7 if "debug" in settings.kafka else 0,
         "logger": logging.getLogger("librdkafka"),
-        "error_cb": lambda error: _log.warning("Kafka: %s", error.str()),
+        "error_cb": warn_of,
     }
     if settings.oauth_callback:
         common["oauth_cb"] = _imported(settings.oauth_callback)

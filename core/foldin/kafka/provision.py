@@ -1,7 +1,5 @@
 """Creating the topics that are missing, and refusing those that could lose data."""
 
-import time
-
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic
 
@@ -68,9 +66,6 @@ def _ensure(admin: AdminClient, name: str, spec: TopicSpec) -> Topic:
     except KafkaException as failure:
         if (error := failure.args[0]).code() != KafkaError.TOPIC_ALREADY_EXISTS:
             raise StreamError(f"cannot create the topic {name}: {explained(error)}") from None
-    deadline = time.monotonic() + TIMEOUT
-    while not (topic := describe(admin, name)):
-        if time.monotonic() > deadline:
-            raise StreamError(f"the topic {name} was created but has not appeared")
-        time.sleep(0.02)
-    return topic
+    if topic := describe(admin, name, wait=TIMEOUT):
+        return topic
+    raise StreamError(f"the topic {name} was created but has not appeared")

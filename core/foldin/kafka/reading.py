@@ -1,6 +1,5 @@
 """Reading records: those that have arrived, or all between two offsets."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -10,13 +9,11 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from confluent_kafka.admin import AdminClient
 
 from foldin.errors import StreamError
-from foldin.kafka.clients import new_consumer
-from foldin.kafka.retry import is_denial, patience
+from foldin.kafka.clients import new_consumer, warn_of
+from foldin.kafka.retry import has_waited_enough, is_denial
 from foldin.kafka.topics import Topic, end_offsets, start_offsets
 from foldin.settings import Settings
 from foldin.wire.record import Record
-
-_log = logging.getLogger("foldin.kafka")
 
 
 class RecordsGoneError(StreamError):
@@ -51,7 +48,7 @@ def _is_record(message: Message, at_end: Callable[[Record], object]) -> bool:
     if error.code() == KafkaError._PARTITION_EOF:
         at_end(cast(Record, message))
     else:
-        _log.warning("Kafka: %s", error.str())
+        warn_of(error)
     return False
 
 
@@ -71,7 +68,7 @@ def read_spans(settings: Settings, topic: str, spans: Mapping[int, range]) -> It
         reader.assign([TopicPartition(topic, at, spans[at].start) for at in ends])
         heard = time.monotonic()
         while unread:
-            if time.monotonic() - heard > patience.get():
+            if has_waited_enough(heard):
                 raise StreamError(f"Kafka stopped answering while {topic} was being read")
             for record in receive(reader, 1000, 0.5, at_end):
                 left = ends[record.partition()] - record.offset()

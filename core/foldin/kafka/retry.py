@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
+from threading import Event
 from typing import TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 Answer = TypeVar("Answer")
 TIMEOUT = 10.0  # of one request
-patience = ContextVar("patience", default=120.0)  # seconds for which this thread keeps asking
+_PATIENCE = 120.0
+wait_until_set = ContextVar[Event | None]("wait_until_set", default=None)
 _PASSING = {
     KafkaError._ALL_BROKERS_DOWN,
     KafkaError._DESTROY_BROKER,
@@ -48,13 +50,19 @@ def explained(error: KafkaError) -> str:
     return f"{error.str().rstrip('.')}{hint}"
 
 
+def has_waited_enough(since: float) -> bool:
+    """A command waits for two minutes. A worker's thread waits until it is told to give up."""
+    give_up = wait_until_set.get()
+    return give_up.is_set() if give_up else time.monotonic() - since > _PATIENCE
+
+
 def patiently(ask: Callable[[], Answer]) -> Answer:
-    deadline = time.monotonic() + patience.get()
+    started = time.monotonic()
     while True:
         try:
             return ask()
         except KafkaException as failure:
-            if not is_passing(failure.args[0]) or time.monotonic() > deadline:
+            if not is_passing(failure.args[0]) or has_waited_enough(started):
                 raise
         time.sleep(0.05)
 

@@ -1,5 +1,6 @@
 """Writing records so that none is dropped unnoticed."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,7 +8,7 @@ from confluent_kafka import KafkaError, Message, Producer
 
 from foldin.errors import StreamError
 from foldin.kafka.clients import new_producer
-from foldin.kafka.retry import explained
+from foldin.kafka.retry import explained, has_waited_enough
 from foldin.settings import Settings
 
 
@@ -23,8 +24,9 @@ class Sender:
             self._failures.append(f"could not write to {message.topic()}: {explained(error)}")
 
     def flush(self) -> None:
+        started = time.monotonic()
         while self.producer.flush(0.5):
-            pass
+            _go_on_waiting(started)
         if self._failures:
             raise StreamError(self._failures[0])
 
@@ -38,9 +40,16 @@ def send(
 ) -> None:
     """Queue keys and values, waiting for room when the queue is full."""
     for key, value in records:
+        started = 0.0
         while True:
             try:
                 producer.produce(topic, value, key, partition, **options)
                 break
             except BufferError:
+                _go_on_waiting(started := started or time.monotonic())
                 producer.poll(0.005)
+
+
+def _go_on_waiting(since: float) -> None:
+    if has_waited_enough(since):
+        raise StreamError("gave up waiting for Kafka to take what was sent")

@@ -1,5 +1,7 @@
 """Finding out what a topic is, and where its partitions start and end."""
 
+import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
@@ -12,7 +14,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec
 
 from foldin.errors import StreamError
-from foldin.kafka.retry import TIMEOUT, explained, is_denial, patiently
+from foldin.kafka.retry import TIMEOUT, Answer, explained, is_denial, patiently
 from foldin.store import Manifest
 
 
@@ -23,11 +25,11 @@ class Topic(NamedTuple):
     replicas: int
 
 
-def describe(admin: AdminClient, name: str) -> Topic | None:
+def describe(admin: AdminClient, name: str, wait: float = 0) -> Topic | None:
     asked = TopicCollection([name])
     try:
-        found = patiently(
-            lambda: admin.describe_topics(asked, request_timeout=TIMEOUT)[name].result()
+        found = _once_known(
+            lambda: admin.describe_topics(asked, request_timeout=TIMEOUT)[name].result(), wait
         )
     except KafkaException as failure:
         error = failure.args[0]
@@ -41,14 +43,27 @@ def describe(admin: AdminClient, name: str) -> Topic | None:
 
 
 def existing(admin: AdminClient, name: str) -> Topic:
-    if topic := describe(admin, name):
+    if topic := describe(admin, name, wait=2):
         return topic
     raise StreamError(f"there is no topic {name}: run foldin stream first")
 
 
+def _once_known(ask: Callable[[], Answer], wait: float = TIMEOUT) -> Answer:
+    """Brokers learn of a new topic one after the other."""
+    deadline = time.monotonic() + wait
+    while True:
+        try:
+            return patiently(ask)
+        except KafkaException as failure:
+            unknown = failure.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
+            if not unknown or time.monotonic() >= deadline:
+                raise
+        time.sleep(0.02)
+
+
 def config_of(admin: AdminClient, topic: Topic) -> dict[str, str]:
     asked = ConfigResource(ConfigResource.Type.TOPIC, topic.name)
-    entries = patiently(
+    entries = _once_known(
         lambda: admin.describe_configs([asked], request_timeout=TIMEOUT)[asked].result()
     )
     return {name: entry.value for name, entry in entries.items()}
@@ -71,7 +86,7 @@ def _offsets(admin: AdminClient, topic: Topic, which: Any, level: IsolationLevel
         found = admin.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
         return [found[partition].result().offset for partition in asked]
 
-    return patiently(ask)
+    return _once_known(ask)
 
 
 def check_log(log: Topic, manifest: Manifest) -> None:

@@ -1,0 +1,90 @@
+"""The worker's decisions that need no Kafka."""
+
+import json
+import logging
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foldin.kafka.needs import topic_specs
+from foldin.settings import Names, Settings
+from foldin.times import NO_TIME
+from foldin_cli.logs import Lines
+from foldin_stream.gaps import Gap
+from foldin_stream.health import KAFKA, Health
+from foldin_stream.pace import Pace
+
+
+@given(st.integers(1, 10**6), st.lists(st.tuples(st.floats(0, 2), st.integers(0, 10**6))))
+def test_republishing_never_exceeds_its_rate(rate, steps):
+    pace, now, taken = Pace(rate), 100.0, 0
+    for pause, fresh in steps:
+        now += pause
+        ready, more = pace.ready(now), pace.take(now, fresh)
+        taken += more
+        assert ready <= more <= max(2500, fresh)
+        assert taken <= rate * (now - 100 + 1) + 1e-3
+    assert pace.ready(now + 1.01)
+
+
+def test_a_swap_gets_as_much_of_a_large_batch_as_fresh_ratings_do():
+    assert Pace(50_000).take(100.0, 40_000) == 40_000
+
+
+def test_only_a_stage_that_is_stuck_while_kafka_answers_fails_liveness():
+    health = Health([KAFKA, "fold"], now=0)
+    assert health.against_ready(0) == ["kafka: starting", "fold: starting"]
+    health.report("fold", None, 0)
+    health.report(KAFKA, "no answer", 1000)
+    assert health.against_live(1000) == []
+    health.report(KAFKA, None, 1299)
+    assert (health.against_live(1299), health.against_ready(1299)) == (
+        [],
+        ["fold: held up for 1299 s"],
+    )
+    assert health.against_live(1301) == ["fold: stuck for 1301 s"]
+    health.report("fold", None, 1301)
+    assert health.against_live(1301) == health.against_ready(1301) == []
+
+
+@pytest.mark.parametrize(
+    ("since", "records", "times", "filled"),
+    [
+        (10, 3, [], False),
+        (10, 3, [1, 2, 3, 4], False),
+        (10, 3, [21, 22, 23, 24], False),
+        (10, 3, [11, 12], False),
+        (10, 3, [11, 12, 13], True),
+        (10, 3, [15, 20], True),
+        (10, None, [11, 12, 13], False),
+        (NO_TIME, 3, [11, 12, 13], False),
+        (10, 3, [NO_TIME] * 3, False),
+    ],
+)
+def test_what_fills_a_gap(since, records, times, filled):
+    assert Gap("ratings", [0], since, 20, records).is_filled_by(np.array(times, int)) == filled
+
+
+@pytest.mark.parametrize(("replicas", "in_sync"), [(1, "1"), (2, "1"), (3, "2"), (5, "2")])
+def test_topics_are_safe_as_created_and_not_with_less(replicas, in_sync):
+    for spec in topic_specs(Names(), 16, replicas).values():
+        assert (spec.config["min.insync.replicas"], spec.corrections(spec.config)) == (in_sync, {})
+    log = topic_specs(Names(), 16, 3)["foldin.log"]
+    risky = {"min.insync.replicas": "1", "unclean.leader.election.enable": "true"}
+    assert log.corrections(log.config | risky) == {name: log.config[name] for name in risky}
+
+
+@pytest.mark.parametrize("structured", [False, True])
+def test_logs_hide_secrets(structured):
+    lines, secret = Lines(), 'se"cr\\et'
+    kafka = {"sasl.password": secret, "sasl.username": "ada", "ssl.key.pem": ""}
+    lines.structured, lines.secrets = structured, Settings(kafka=kafka).secrets
+    line = lines.format(
+        logging.makeLogRecord({"msg": "ada with %s", "args": (secret,), "model": 7})
+    )
+    if structured:
+        assert json.loads(line).items() >= {"message": "ada with [hidden]", "model": 7}.items()
+    else:
+        assert line.endswith("ada with [hidden]")
