@@ -39,7 +39,7 @@ class PlainSide:
             limit = snapshot.facts.recipe.settled_after
             self.settled = {own.ids[row] for row in np.flatnonzero(own.counts >= limit)}
 
-        self.other_rows = dict(other.row_of)
+        self.other_rows = {name: row for row, name in enumerate(other.ids)}
         self.histories: dict[str, dict[int, float]] = {}
         self.times: dict[tuple[str, int], float] = {}
         history = own.history

@@ -34,16 +34,17 @@ def expected_table(snapshot, events):
     after = _histories(words)
 
     table = {}
+    rows = {k: {name: row for row, name in enumerate(s.ids)} for k, s in snapshot.sides.items()}
     for key in before.keys() | after.keys():
         kind, name = key.split(":", 1)
         side, limit = snapshot.sides[kind], snapshot.facts.recipe.settled_after
         if before[key] == after[key] or (kind == "item" and limit and len(before[key]) >= limit):
-            solution, count = side.factors.means[side.row_of[name]], len(before[key])
+            solution, count = side.factors.means[rows[kind][name]], len(before[key])
         elif count := len(after[key]):
-            solution = _solve(snapshot, kind, after[key])
+            solution = _solve(snapshot, rows, kind, after[key])
             if kind == "user" and snapshot.facts.recipe.recency and snapshot.facts.units.biased:
                 timed = [(words[name, item][0], item, value) for item, value in after[key].items()]
-                solution[-1] += _mood(snapshot, solution, timed)
+                solution[-1] += _mood(snapshot, rows["item"], solution, timed)
         else:
             continue
         table[key] = _vector(snapshot, kind, solution), count
@@ -58,9 +59,9 @@ def _histories(words):
     return histories
 
 
-def _solve(snapshot, kind, history):
-    other = snapshot.sides["item" if kind == "user" else "user"]
-    rows = [other.row_of.get(name, -1) for name in history]
+def _solve(snapshot, row_of, kind, history):
+    other = snapshot.sides[other_kind := "item" if kind == "user" else "user"]
+    rows = [row_of[other_kind].get(name, -1) for name in history]
     mean, deviation, biased = snapshot.facts.units
     targets = (np.array(list(history.values())) - mean) / deviation
     means, variances = other.factors.means[rows], other.factors.variances[rows]
@@ -68,9 +69,9 @@ def _solve(snapshot, kind, history):
     return solve_one(means, variances, targets, prior, snapshot.facts.noise, biased)[0]
 
 
-def _mood(snapshot, solution, timed):
+def _mood(snapshot, row_of, solution, timed):
     items, (mean, deviation, _) = snapshot.sides["item"], snapshot.facts.units
-    known = [(time, items.row_of.get(item, len(items.ids)), value) for time, item, value in timed]
+    known = [(time, row_of.get(item, len(items.ids)), value) for time, item, value in timed]
     latest = sorted((entry for entry in known if entry[0] > -1e15), reverse=True)[:32]
     if not latest or latest[0][0] * 1000 < snapshot.facts.newest_time:
         return 0

@@ -10,6 +10,8 @@ from foldin.fold.solving import long_history
 from foldin.fold.state import State
 from foldin.history import last_words
 from foldin.ids import KINDS
+from foldin.index import UNKNOWN, Index
+from foldin.packed import PackedNames, packed
 from foldin.recipe import Recipe
 from foldin.solver.problem import Problem
 from foldin.training import snapshot_of
@@ -77,6 +79,26 @@ def test_other_recipes(ratings, changes):
     for batch in np.split(np.arange(1500), 15):
         topic.apply(stamped(events).take(batch))
     topic.assert_is(expected_table(snapshot, events))
+
+
+def test_what_was_replayed_unsolved_is_right_after_its_next_event(snapshot):
+    events = random_events(np.random.default_rng(0), 600)
+    events += [("heavy", f"i{n}", 1 + n % 5, LATER - n) for n in range(2 * long_history(8))]
+    topic, later = Topic(snapshot), random_events(np.random.default_rng(1), 99, LATER + 600)
+    topic.apply(stamped(events))
+    topic.state = State.of(snapshot)
+    for kind in KINDS:
+        located = topic.state.locate(kind, stamped(events))
+        topic.state, _ = topic.state.apply_located(kind, located, solve=False)
+    topic.apply(stamped(later := [*later, ("heavy", "i0", None, LATER + 1)]))
+    topic.assert_is(expected_table(snapshot, events + later))
+
+
+@given(*[st.lists(st.text("ab\0é😀", min_size=1, max_size=4), unique=True)] * 2)
+def test_the_index_finds_what_a_list_would(known, asked):
+    rows, _ = Index.of(packed(known)).find(packed(asked))
+    assert rows.tolist() == [known.index(name) if name in known else UNKNOWN for name in asked]
+    assert list(PackedNames(packed(asked))) == asked
 
 
 def test_three_ratings_by_one_user_in_one_batch_are_one_update(snapshot):

@@ -171,7 +171,7 @@ def test_log_records_stay_small_whatever_the_ids():
     many = Ratings(["😀" * 512] * 3000, range(3000), [1] * 3000).stamped(0)
     records = [data for _, data in log.pack(many, 1)]
     assert max(map(len, records)) <= 250_000
-    assert sum(len(log.unpack(FakeRecord(data)).record.users) for data in records) == 6000
+    assert log.count_events(log.unpack(FakeRecord(data)) for data in records) == 6000
 
 
 def test_a_foreign_record_in_the_log_is_named():

@@ -58,8 +58,10 @@ def log_as_a_service(settings: Settings) -> None:
     )
 
 
-def report_failure(message: str) -> None:
-    if _lines.structured:
-        logging.getLogger("foldin").critical("%s", message)
-    else:
+def report_failure(error: Exception, message: str | None) -> None:
+    """With no message it is foldin's own fault, and the traceback is shown."""
+    if message and not _lines.structured:
         print(f"foldin: {_lines.hidden(message)}", file=sys.stderr)
+    else:
+        traceback = None if message else error
+        logging.getLogger("foldin").critical("%s", message or repr(error), exc_info=traceback)

@@ -242,15 +242,12 @@ def main() -> None:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         app()
-    except Exception as error:
-        if (message := _in_one_line(error)) is None:
-            raise
-        report_failure(message)
+    except Exception as error:  # noqa: BLE001
+        report_failure(error, _in_one_line(error))
         sys.exit(1)
 
 
 def _in_one_line(error: Exception) -> str | None:
-    """None for an error that is foldin's own fault."""
     if isinstance(error, FoldinError):
         return str(error)
     if isinstance(error, OSError):

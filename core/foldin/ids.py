@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal, overload
 from zlib import crc32
 
@@ -54,11 +55,11 @@ def in_hash_order(ids: Iterable[str]) -> list[str]:
 class Ids(Sequence[str]):
     """A column of ids, as positions in a list of names. A name may be repeated or unused."""
 
-    names: list[str]
+    names: Sequence[str]
     codes: Int32s
 
     @classmethod
-    def listed(cls, names: list[str]) -> "Ids":
+    def listed(cls, names: Sequence[str]) -> "Ids":
         return cls(names, np.arange(len(names), dtype=np.int32))
 
     @classmethod
@@ -94,7 +95,7 @@ class Ids(Sequence[str]):
     def distinct(self) -> set[str]:
         used = np.zeros(len(self.names), np.bool_)
         used[self.codes] = True
-        return {self.names[code] for code in np.flatnonzero(used).tolist()}
+        return set(compress(self.names, used.tolist()))
 
     def take(self, rows: Any) -> "Ids":
         taken = Ids(self.names, self.codes[rows])

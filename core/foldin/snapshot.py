@@ -10,6 +10,8 @@ from foldin.arrays import Bools, Floats, Int32s
 from foldin.events import Events
 from foldin.history import History
 from foldin.ids import KINDS, OTHER, Ids, Kind
+from foldin.index import Index
+from foldin.packed import packed
 from foldin.ranking import Ranking
 from foldin.recipe import Recipe
 from foldin.solver.problem import Factors, Problem, Units, counterparts
@@ -51,8 +53,8 @@ class Side:
     history: History  # of the items, only those that are not settled
 
     @cached_property
-    def row_of(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.ids)}
+    def index(self) -> Index:
+        return Index.of(packed(self.ids))
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,14 @@ from foldin.kafka.topics import Topic, check_log
 from foldin.settings import Settings
 from foldin.store import Store
 from foldin.wire.checkpoint import Checkpoint
-from foldin.wire.log import Entry, unpack
+from foldin.wire.log import Entry, count_events, unpack
 from foldin_stream import metrics
 from foldin_stream.loader import Loaded, Loader
 from foldin_stream.pace import Pace
 from foldin_stream.publisher import AbortedError, Publisher
 from foldin_stream.shards import Committed, Shards
 from foldin_stream.startup import check_published
+from foldin_stream.warm_up import warm_up
 
 _MOST_FLOATS = 30_000_000  # that one batch could oblige us to publish
 _MOST_GATHERING_SECONDS = 2.0
@@ -41,6 +42,7 @@ class Fold:
         self._membership: object = None
         self._assigned, self._least_model = frozenset[int](), 1
         self._shards: Shards | None = None
+        warm_up()
         self._consumer = new_consumer(settings, names.fold_group)
         self._consumer.subscribe([names.log], self._on_assign, self._on_revoke)
 
@@ -85,13 +87,15 @@ class Fold:
             if not (arrived or gathering):
                 break
             entries += arrived
-            floats += _events(arrived) * (self._shards.manifest.facts.recipe.rank + 16)
+            floats += count_events(arrived) * (self._shards.manifest.facts.recipe.rank + 16)
             wait = 0.02 if gathering else 0
         return entries
 
     def _fold(self, shards: Shards, entries: list[Entry]) -> None:
         replaying, model = shards.replaying, shards.manifest.model
-        budget = self._pace.take(time.monotonic(), _events(entries)) if shards.republishing else 0
+        budget = (
+            self._pace.take(time.monotonic(), count_events(entries)) if shards.republishing else 0
+        )
         publication = shards.advance(entries, budget)
         if replaying and not shards.replaying:
             _log.info("replayed the log onto model %d", model, extra={"model": model})
@@ -155,7 +159,3 @@ class Fold:
         self._assigned, self._least_model = assigned, 1
         self._loader.forget()
         metrics.MODEL.set(0)
-
-
-def _events(entries: list[Entry]) -> int:
-    return sum(len(entry.record.users) for entry in entries)

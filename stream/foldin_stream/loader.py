@@ -5,14 +5,8 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
-import numpy as np
-
 from foldin.errors import StoreError
-from foldin.events import FOLD_IN_START
-from foldin.fold.solving import long_history
 from foldin.fold.state import State
-from foldin.ratings import Ratings
-from foldin.snapshot import Snapshot
 from foldin.store import Manifest, Store
 from foldin_stream import metrics
 
@@ -66,7 +60,7 @@ class Loader:
                     manifest = self._store.manifest(model)
                     own = [shard for shard in shards if shard < manifest.shards]
                     snapshot = self._store.open(manifest, own, mapped=True)
-                    _warm_up(snapshot)
+                    _ = snapshot.problems  # built here, not when the first event needs them
                     return Loaded(manifest, State.of(snapshot))
         except StoreError as error:
             self._retry_at[model] = time.monotonic() + _RETRY_SECONDS
@@ -80,10 +74,3 @@ class Loader:
 
     def _is_resting(self, model: int) -> bool:
         return time.monotonic() < self._retry_at.get(model, 0)
-
-
-def _warm_up(snapshot: Snapshot) -> None:
-    """Have the tables built and the code compiled before the first real event needs them."""
-    users = [0] + [1] * long_history(snapshot.facts.recipe.rank)
-    ratings = Ratings(users, range(len(users)), np.full(len(users), snapshot.facts.units.mean))
-    State.of(snapshot).apply("user", ratings.stamped(FOLD_IN_START))

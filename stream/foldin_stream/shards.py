@@ -6,19 +6,21 @@ replay in silence what was published before, then publish what was not.
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldin.arrays import Int32s
+from foldin.compiled import in_parallel
 from foldin.fold.state import Located, State, Vectors
 from foldin.ids import KINDS, Kind, shards_of
 from foldin.store import Manifest
 from foldin.wire.checkpoint import Checkpoint
-from foldin.wire.log import Entry, as_events
+from foldin.wire.log import Entry, as_events, count_events
 from foldin.wire.models import ModelInfo
 
-_MOST_HELD = 4_000_000  # replayed events that wait, so that each vector is solved once
+_WORTH_THREADS = 20_000
+_MOST_HELD = 4_000_000  # replayed events that wait to be applied together
 
 
 class Committed(NamedTuple):
@@ -88,17 +90,20 @@ class Shards:
         return publication
 
     def _locate(self, entries: list[Entry]) -> dict[Kind, Located]:
-        return {
-            kind: self._state.locate(kind, as_events(records))
-            for kind in KINDS
-            if (records := [entry.record for entry in entries if entry.record.kind == kind])
-        }
+        def locate(kind: Kind) -> Located:
+            records = [entry.record for entry in entries if entry.record.kind == kind]
+            return self._state.locate(kind, as_events(records))
+
+        kinds = [kind for kind in KINDS if any(entry.record.kind == kind for entry in entries)]
+        each: Any = in_parallel if count_events(entries) > _WORTH_THREADS else map
+        return dict(zip(kinds, each(locate, kinds), strict=True))
 
     def _apply_held(self) -> None:
         while self._held:
             kind, parts = self._held.popitem()
             events = Located(*map(np.concatenate, zip(*parts, strict=True)))
-            self._state, _ = self._state.apply_located(kind, events)
+            # These vectors are on the topic already, unless a swap has yet to put them there.
+            self._state, _ = self._state.apply_located(kind, events, solve=bool(self.incomplete))
         self._held_events = 0
 
     def _republish(self, budget: int, rows: dict[Kind, Int32s], completed: list[int]) -> set[int]:

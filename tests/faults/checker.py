@@ -79,9 +79,8 @@ class Checker:
             for name, dtype in (("values", "<f4"), ("times", "<i8"), ("origins", "<i8"))
         )
         kind = columns["kind"]
-        for user, item, value, at, origin in zip(
-            columns["users"], columns["items"], *numbers, strict=True
-        ):
+        ids = (map(bytes.decode, columns[name].split(b"\xff")[:-1]) for name in ("users", "items"))
+        for user, item, value, at, origin in zip(*ids, *numbers, strict=True):
             place = (origin >> 46) - 1, origin % (1 << 46) >> 1
             event = user, item, value if value == value else None, at / 1000
             assert self._traffic.sent.get(place) == event, f"{event} was never sent"

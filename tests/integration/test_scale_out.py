@@ -1,15 +1,28 @@
 """Several workers, and swaps that take a while."""
 
-import os
+import sys
 import time
 from contextlib import ExitStack
 
 import numpy as np
-import pytest
 
 from tests.helpers import LATER, random_events
 from tests.integration.deployment import Deployment, eventually
 from tests.reference import expected_table
+
+SLOW_TO_OPEN = """
+import time
+from foldin.store import Store
+from foldin_cli.main import main
+
+def held_up(store, *arguments, real=Store.open, **options):
+    while (store.root / "hold").exists():
+        time.sleep(0.05)
+    return real(store, *arguments, **options)
+
+Store.open = held_up
+main()
+"""
 
 
 def test_one_two_and_four_workers_give_the_same_table(bootstrap, snapshot, tmp_path):
@@ -45,24 +58,14 @@ def test_a_swap_keeps_to_its_rate_and_lets_fresh_ratings_pass(trained, snapshot)
 
 def test_a_snapshot_that_opens_slower_than_the_poll_interval(trained, snapshot):
     trained.configure("[kafka]\nsession.timeout.ms = 6000\nmax.poll.interval.ms = 6000")
-    worker = trained.start()
+    worker = trained.start(launcher=[sys.executable, "-c", SLOW_TO_OPEN])
     trained.wait_for_table(expected_table(snapshot, []), model=1)
-    # Reading a pipe takes as long as we like.
-    record, hidden = (trained.store.root / "models" / name for name in ("00000002.json", "soon"))
-    real_link = type(record).hardlink_to
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(type(record), "hardlink_to", lambda _, target: real_link(hidden, target))
-        second = trained.store.promote(snapshot, trained.store.current(), 4, None)
-    slow = trained.store.root / second.folder / "items.arrow"
-    content = slow.read_bytes()
-    slow.unlink()
-    os.mkfifo(slow)
-    hidden.rename(record)
-
-    with slow.open("wb") as pipe:
-        time.sleep(7)
-        trained.send(events := [("a", "x", 5, LATER)])
-        trained.wait_for_table(expected_table(snapshot, events), model=1)
-        pipe.write(content)
+    (hold := trained.store.root / "hold").touch()
+    trained.store.promote(snapshot, trained.store.current(), 4, None)
+    eventually(lambda: worker.has_logged("opening model 2"))
+    time.sleep(7)
+    trained.send(events := [("a", "x", 5, LATER)])
+    trained.wait_for_table(expected_table(snapshot, events), model=1)
+    hold.unlink()
     trained.wait_for_table(expected_table(snapshot, events), model=2)
     assert sum("assigned" in line["message"] for line in worker.lines()) == 1

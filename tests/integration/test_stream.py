@@ -261,5 +261,5 @@ def test_a_100_mb_model_goes_through_1_mb_messages(empty):
 
     eventually(complete, 200)
     update = next(json.loads(r.value()) for r in empty.factors.read() if r.key() == b"user:12345")
-    expected = snapshot.vectors["user"][snapshot.sides["user"].row_of["12345"]]
+    expected = snapshot.vectors["user"][snapshot.sides["user"].ids.index("12345")]
     np.testing.assert_array_equal(np.float32(update["vector"]), expected)

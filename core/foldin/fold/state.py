@@ -11,7 +11,7 @@ from foldin.fold.directory import Directory
 from foldin.fold.layers import Layers
 from foldin.fold.step import fold
 from foldin.history import NO_HISTORY, last_words
-from foldin.ids import KINDS, OTHER, Kind
+from foldin.ids import KINDS, OTHER, Ids, Kind
 from foldin.snapshot import Snapshot, is_settled
 
 
@@ -53,17 +53,22 @@ class State:
     def locate(self, kind: Kind, events: Events) -> Located:
         """Turn ids into rows, and leave out the events of settled items."""
         side, owners = self.sides[kind], self.directories[kind].enter(events.ids(kind))
+        wanted: slice | Int64s = slice(None)
         if kind == "item":
             counts = side.base.counts[side.base_rows(owners)]
-            unsettled = np.flatnonzero(~is_settled(counts, self.snapshot.facts.recipe))
-            events, owners = events.take(unsettled), owners[unsettled]
-        others = self.directories[OTHER[kind]].enter(events.ids(OTHER[kind]))
-        return Located(owners, others, events.values, events.times, events.origins)
+            wanted = np.flatnonzero(~is_settled(counts, self.snapshot.facts.recipe))
+        ids = events.ids(OTHER[kind])
+        others = self.directories[OTHER[kind]].enter(Ids(ids.names, ids.codes[wanted]))
+        numbers = events.values[wanted], events.times[wanted], events.origins[wanted]
+        return Located(owners[wanted], others, *numbers)
 
-    def apply_located(self, kind: Kind, events: Located) -> tuple["State", Int32s]:
+    def apply_located(
+        self, kind: Kind, events: Located, solve: bool = True
+    ) -> tuple["State", Int32s]:
+        """Unless solved, the owners' vectors are NaN until their next event, which needs none."""
         if not len(events.owners):
             return self, events.owners
-        side, moved = fold(self.snapshot, kind, self.sides[kind], last_words(*events))
+        side, moved = fold(self.snapshot, kind, self.sides[kind], last_words(*events), solve)
         return replace(self, sides=self.sides | {kind: side}), moved
 
     def vectors(self, kind: Kind, rows: Int32s) -> Vectors:

@@ -10,7 +10,9 @@ from foldin.ids import Kind
 from foldin.snapshot import Snapshot
 
 
-def fold(snapshot: Snapshot, kind: Kind, side: Layers, events: History) -> tuple[Layers, Int32s]:
+def fold(
+    snapshot: Snapshot, kind: Kind, side: Layers, events: History, solve: bool
+) -> tuple[Layers, Int32s]:
     """The side after the events, and the rows whose vector or count may have changed."""
     wins, in_snapshot, previous = side.judge(events)
     if not wins.any():
@@ -28,7 +30,10 @@ def fold(snapshot: Snapshot, kind: Kind, side: Layers, events: History) -> tuple
     # Without changes an id keeps its snapshot vector; without ratings it is the average.
     resting = side.base_rows(np.where(counts > 0, events.owners, len(side.base.ids)))
     after = States(side.base_vectors[resting], counts, changes, np.empty(len(counts), object))
-    Solving(snapshot, kind, side, events, events._replace(values=previous), before, after).run()
+    if solve:
+        Solving(snapshot, kind, side, events, events._replace(values=previous), before, after).run()
+    else:
+        after.vectors[:] = np.nan
 
     moved = (events.count_each(rated | was_rated) > 0) & (before.changes + changes > 0)
     return side.topped_with(Layer(events, after)), events.owners[moved]

@@ -4,7 +4,9 @@ import hashlib
 import os
 import shutil
 import uuid
+from collections import deque
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,7 +16,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 import pyarrow as pa
 
-from foldin.compiled import in_parallel, thread_count
+from foldin.compiled import in_parallel
 from foldin.errors import StoreError
 from foldin.snapshot import Snapshot
 from foldin.store.manifest import FORMAT, LogPosition, Manifest, Promotion, StoredPrior
@@ -23,6 +25,7 @@ from foldin.times import now, show_time
 
 Document = TypeVar("Document")
 _MANIFEST = "manifest.json"
+_READ_AHEAD = 2
 
 
 class Store:
@@ -76,8 +79,13 @@ class Store:
             return pa.ipc.open_file(data).read_all()
 
         def read_each(names: list[str]) -> Iterator[Table]:
-            for start in range(0, len(names), thread_count()):
-                yield from in_parallel(read, names[start : start + thread_count()])
+            """A few are read and checked ahead of the one that is being used."""
+            with ThreadPoolExecutor(_READ_AHEAD) as pool:
+                jobs = deque(pool.submit(read, name) for name in names[:_READ_AHEAD])
+                for name in names[_READ_AHEAD:]:
+                    jobs.append(pool.submit(read, name))
+                    yield jobs.popleft().result()
+                yield from (job.result() for job in jobs)
 
         wanted = range(manifest.shards) if shards is None else shards
         return from_tables(manifest, wanted, read_each, mapped)
@@ -154,9 +162,12 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _read(path: Path, sha256: str | None) -> bytes:
+def _read(path: Path, sha256: str | None) -> Any:
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            # Arrow's pool reuses memory, and touching fresh memory costs more than reading.
+            data = pa.allocate_buffer(os.fstat(file.fileno()).st_size)
+            file.readinto(data)
     except OSError as error:
         raise StoreError(f"cannot read {path}: {error.strerror}") from None
     if sha256 is not None and hashlib.sha256(data).hexdigest() != sha256:

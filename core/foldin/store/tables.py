@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from foldin.compiled import in_parallel
 from foldin.history import NO_HISTORY, History, starts_of
 from foldin.ids import KINDS, Kind, shards_of
 from foldin.snapshot import Side, Snapshot
@@ -54,20 +55,20 @@ def from_tables(
     mapped: bool,
 ) -> Snapshot:
     """`read` gives the named tables in turn. Only the ratings of `shards` are read."""
-    sides = {}
-    for kind, table in zip(KINDS, read([_factors_name(kind) for kind in KINDS]), strict=True):
-        stored = manifest.priors[kind]
+
+    def side(kind: Kind) -> Side:
+        (table,), stored = read([_factors_name(kind)]), manifest.priors[kind]
+        whole = {name: table[name].chunk(0) for name in table.column_names}
         means, variances = (
-            _joined(chunk.flatten() for chunk in table[name].chunks).reshape(len(table), -1)
+            whole[name].flatten().to_numpy().reshape(len(table), -1)
             for name in ("means", "variances")
         )
-        factors = Factors(
-            means, variances, Prior(np.array(stored.mean), np.array(stored.covariance))
-        )
+        prior = Prior(np.array(stored.mean), np.array(stored.covariance))
+        counts = whole["ratings"].to_numpy().copy()
         history = _history(read([_ratings_name(kind, shard) for shard in sorted(shards)]), mapped)
-        counts = _joined(table["ratings"].chunks)
-        sides[kind] = Side(table["id"].to_pylist()[:-1], counts, factors, history)
-    return Snapshot(manifest.facts, sides)
+        return Side(whole["id"].to_pylist()[:-1], counts, Factors(means, variances, prior), history)
+
+    return Snapshot(manifest.facts, dict(zip(KINDS, in_parallel(side, KINDS), strict=True)))
 
 
 def _history(tables: Iterable[Table], mapped: bool) -> History:
@@ -77,10 +78,6 @@ def _history(tables: Iterable[Table], mapped: bool) -> History:
         for batch in table.to_batches():
             owners.append(batch["owner"].to_numpy())
             lengths.append(batch["pairs"].value_lengths().to_numpy())
-            for column, part in zip(columns, batch["pairs"].flatten().flatten(), strict=True):
-                column.append(part.to_numpy())
+            parts = (part.to_numpy() for part in batch["pairs"].flatten().flatten())
+            in_parallel(lambda job: Column.append(*job), [*zip(columns, parts, strict=True)])
     return History(owners.whole(), starts_of(lengths.whole()), *map(Column.whole, columns))
-
-
-def _joined(chunks: Any) -> Any:
-    return np.concatenate([chunk.to_numpy() for chunk in chunks])

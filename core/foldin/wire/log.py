@@ -1,7 +1,7 @@
 """Records of the log: many checked, stamped ratings, as columns in MessagePack."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,6 +11,7 @@ from foldin.arrays import Int64s
 from foldin.errors import StreamError
 from foldin.events import Events
 from foldin.ids import KINDS, Ids, Kind, shards_of
+from foldin.packed import PackedNames, joined
 from foldin.wire.record import Record
 
 FORMAT = 1
@@ -22,8 +23,8 @@ class LogRecord(msgspec.Struct, gc=False):
 
     format: int
     kind: Kind
-    users: list[str]
-    items: list[str]
+    users: bytes  # packed
+    items: bytes
     values: bytes  # little-endian float32, NaN for a delete
     times: bytes  # little-endian int64
     origins: bytes  # little-endian int64
@@ -41,14 +42,17 @@ _decode = msgspec.msgpack.Decoder(LogRecord).decode
 
 def pack(events: Events, shards: int) -> Iterator[tuple[int, bytes]]:
     """Each event twice: for the shard of its user and for the shard of its item."""
-    users, items = (np.array(ids.names, object)[ids.codes] for ids in (events.users, events.items))
+    names = {kind: list(map(str.encode, events.ids(kind).names)) for kind in KINDS}
+    users, items = (np.array(names[kind], object)[events.ids(kind).codes] for kind in KINDS)
 
     def encoded(kind: Kind, rows: Int64s) -> list[bytes]:
         numbers = (
             column[rows].tobytes() for column in (events.values, events.times, events.origins)
         )
         data = _encode(
-            LogRecord(FORMAT, kind, users[rows].tolist(), items[rows].tolist(), *numbers)
+            LogRecord(
+                FORMAT, kind, joined(users[rows].tolist()), joined(items[rows].tolist()), *numbers
+            )
         )
         if len(data) <= _MOST_BYTES:
             return [data]
@@ -77,13 +81,17 @@ def unpack(message: Record) -> Entry:
     raise StreamError(f"cannot read offset {offset} of {message.topic()}/{shard}: {problem}")
 
 
+def count_events(entries: Iterable[Entry]) -> int:
+    return sum(len(entry.record.values) for entry in entries) // 4
+
+
 def as_events(records: list[LogRecord]) -> Events:
     def numbers(columns: Iterable[bytes], dtype: str) -> Any:
         return np.frombuffer(bytearray().join(columns), dtype)
 
     return Events(
-        Ids.listed(list(chain.from_iterable(record.users for record in records))),
-        Ids.listed(list(chain.from_iterable(record.items for record in records))),
+        Ids.listed(PackedNames(b"".join(record.users for record in records))),
+        Ids.listed(PackedNames(b"".join(record.items for record in records))),
         numbers((record.values for record in records), "<f4"),
         numbers((record.times for record in records), "<i8"),
         numbers((record.origins for record in records), "<i8"),
