@@ -6,7 +6,6 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class Rig:
         self._env = os.environ | {
             "TRAPS": str(self._traps),
             "BROKEN": broken,
-            "PYTHONPATH": str(Path(__file__).parents[2]),
+            "PYTHONPATH": os.pathsep.join(sys.path),
         }
         deployment.configure(f"""
             republish_rate = {users // 2}

@@ -4,9 +4,9 @@ import base64
 import json
 import os
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from confluent_kafka.admin import (
@@ -150,7 +150,7 @@ def test_an_oauth_callback_outlasts_its_tokens(managed, cluster, snapshot):
     callback = f'oauth_callback = "{__name__}:token"'
     log_in(managed, cluster, callback, 'kafka.sasl.mechanism = "OAUTHBEARER"')
     provide(managed)
-    worker = managed.start(env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])})
+    worker = managed.start(env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
     eventually(lambda: worker.has_logged("fully published"))
     time.sleep(2 * TOKEN_SECONDS)
     managed.send(events := [("a", "i1", 5, LATER)])

@@ -88,7 +88,9 @@ class Store:
                 yield from (job.result() for job in jobs)
 
         wanted = range(manifest.shards) if shards is None else shards
-        return from_tables(manifest, wanted, read_each, mapped)
+        snapshot = from_tables(manifest, wanted, read_each, mapped)
+        pa.default_memory_pool().release_unused()
+        return snapshot
 
     def promote(
         self, snapshot: Snapshot, parent: Manifest | None, shards: int, log: LogPosition | None

@@ -76,7 +76,7 @@ def _history(tables: Iterable[Table], mapped: bool) -> History:
     columns = [Column(empty.dtype, mapped) for empty in NO_HISTORY[2:]]
     for table in tables:
         for batch in table.to_batches():
-            owners.append(batch["owner"].to_numpy())
+            owners.append(batch["owner"].to_numpy().copy())  # a view would keep the whole table
             lengths.append(batch["pairs"].value_lengths().to_numpy())
             parts = (part.to_numpy() for part in batch["pairs"].flatten().flatten())
             in_parallel(lambda job: Column.append(*job), [*zip(columns, parts, strict=True)])
