@@ -10,7 +10,7 @@ demo: .venv/$(if $(filter spark,$(ENGINE)),test,base).installed java
 install: .venv/base.installed
 
 test: lint java
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/test.installed
 	$(BIN)/ruff check
@@ -20,6 +20,8 @@ lint: .venv/test.installed
 bench: .venv/bench.installed java
 	$(BIN)/python -m benchmarks.train
 	$(BIN)/python -m benchmarks.stream
+	$(BIN)/python -m benchmarks.restart
+	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.calls
 
