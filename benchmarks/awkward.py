@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from foldin.corpus import numbered
 from foldin.ids import Ids
 from foldin.ratings import Ratings
-from foldin.training import numbered
 
 Split = tuple[Ratings, Ratings]
 

@@ -26,6 +26,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 AsJson = Annotated[bool, typer.Option("--json", help="For programs.")]
+Force = Annotated[bool, typer.Option("--force", help="Promote it even if the gate objects.")]
+ChangeRank = Annotated[bool, typer.Option("--change-rank", help="Allow another rank.")]
 
 
 @app.command()
@@ -63,38 +65,109 @@ def broker(
 def train(
     settings: Settings,
     files: Annotated[list[Path], typer.Argument(help="Rating files.")],
+    force: Force = False,
+    change_rank: ChangeRank = False,
 ) -> None:
     """Make a snapshot from rating files and all ratings that the store already has."""
     ratings = [_read(file) for file in files]
     from foldin_batch import jobs
+    from foldin_batch.candidate import Request
 
+    trigger = f"train {files[0].name}" + (f" and {len(files) - 1} more" if files[1:] else "")
+    request = Request(trigger, force=force, change_rank=change_rank)
     with sweeping("Training") as on_sweep:
-        manifest = jobs.train(settings, ratings, on_sweep)
+        manifest = jobs.train(settings, ratings, on_sweep, request)
     _announce(manifest, settings.store)
 
 
 @app.command()
-@with_settings("engine", *MODEL, *COMMON)
+@with_settings("engine", "log_format", *MODEL, *COMMON)
 def retrain(
     settings: Settings,
-    if_due: Annotated[
-        bool, typer.Option("--if-due", help="Only if new ratings have reached retrain_after.")
-    ] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Stay, and retrain when due.")] = False,
+    if_due: Annotated[bool, typer.Option("--if-due", help="Only if --watch would now.")] = False,
+    force: Force = False,
+    change_rank: ChangeRank = False,
     new_log: Annotated[
         bool, typer.Option("--new-log", help="Move the store to this log: its own is gone.")
     ] = False,
 ) -> None:
     """Make a snapshot from the current one and the log. Running workers take it up."""
+    from foldin_batch import jobs, scheduler
+    from foldin_batch.candidate import Request
+
+    if (watch or if_due) and (force or change_rank or new_log):
+        raise FoldinError("--force, --change-rank and --new-log are for a single retrain by hand")
+    request = Request(force=force, change_rank=change_rank, new_log=new_log)
+    if watch:
+        log_as_a_service(settings)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        scheduler.watch(settings)
+    if if_due:
+        due, why = scheduler.Lookout(settings).decision()
+        if not due:
+            print(f"Not due: {why}")
+            return
+        request = Request(why, automatic=True)
+    with sweeping("Retraining") as on_sweep:
+        manifest = jobs.retrain(settings, on_sweep, request)
+    _announce(manifest, settings.store)
+
+
+@app.command()
+@with_settings(*COMMON)
+def snapshots(
+    settings: Settings,
+    last: Annotated[int, typer.Option(min=1, metavar="N", help="How many to list.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List models and rejected candidates, with their triggers and scores."""
+    from foldin.store import Store
+    from foldin_cli.snapshots import print_history
+
+    print_history(Store(settings.store), last, as_json)
+
+
+@app.command()
+@with_settings(*COMMON)
+def rollback(
+    settings: Settings,
+    model: Annotated[int | None, typer.Argument(help="Default: the one before.")] = None,
+) -> None:
+    """Go back to an older model's factors, keeping every rating. Pauses automatic retraining."""
     from foldin_batch import jobs
 
-    if if_due and (share := jobs.new_share(settings)) < settings.retrain_after:
-        print(
-            f"Not due: {share:.1%} new ratings, and retrain_after is {settings.retrain_after:.1%}"
-        )
-        return
-    with sweeping("Retraining") as on_sweep:
-        manifest = jobs.retrain(settings, on_sweep, new_log)
-    _announce(manifest, settings.store)
+    with working("Rolling back"):
+        manifest = jobs.roll_back(settings, model)
+    print(
+        f"Model {manifest.model} has the factors of model {manifest.review.factors_of}, with all "
+        "ratings since folded in. Automatic retraining is paused until foldin resume."
+    )
+
+
+@app.command()
+@with_settings(*COMMON)
+def resume(settings: Settings) -> None:
+    """Let automatic retraining go on after a rollback."""
+    from foldin.store import Store
+
+    store = Store(settings.store)
+    if paused := store.journal.is_paused(manifest := store.serving()):
+        store.journal.resume(manifest.model)
+    print(f"Automatic retraining {'is resumed' if paused else 'was not paused'}.")
+
+
+@app.command()
+@with_settings(*COMMON)
+def signal_drift(
+    settings: Settings, reason: Annotated[str, typer.Argument(help="For the history.")]
+) -> None:
+    """Tell retrain --watch that the current model no longer fits new ratings."""
+    from foldin.store import Store
+
+    store = Store(settings.store)
+    store.journal.signal_drift(model := store.serving().model, reason)
+    print(f"Model {model} is marked as drifting.")
 
 
 @app.command()

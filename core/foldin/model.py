@@ -12,7 +12,7 @@ from foldin.errors import InputError
 from foldin.events import FOLD_IN_START
 from foldin.fold.layers import States
 from foldin.fold.state import State
-from foldin.ids import KINDS, Ids, as_id
+from foldin.ids import Ids, as_id
 from foldin.ranking import best_items, predicted_ratings
 from foldin.ratings import Ratings
 from foldin.recipe import Recipe
@@ -46,9 +46,7 @@ class Model:
         events = ratings.stamped(FOLD_IN_START + self._folded, assumed_time=now())
         # A fresh state, so that a long-lived model does not collect its descendants' new ids.
         state = self._state if self._folded else State.of(self._state.snapshot)
-        for kind in KINDS:
-            state, _ = state.apply(kind, events)
-        return Model(state, self._folded + len(events))
+        return Model(state.with_events(events), self._folded + len(events))
 
     def predict(self, users: Iterable[object], items: Iterable[object]) -> Floats:
         """The rating of each pair, within the rating range. An unknown id counts as the average."""

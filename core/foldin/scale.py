@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldin.arrays import Floats
+from foldin.arrays import Bools, Floats
 from foldin.errors import InputError
 
 Scale = tuple[float, float]
@@ -20,9 +20,14 @@ def plausible_scale(values: Floats) -> Scale | None:
     return (low - _WILD * (high - low), high + _WILD * (high - low)) if low < high else None
 
 
+def outside(values: Floats, scale: Scale | None) -> Bools:
+    low, high = scale or (-np.inf, np.inf)
+    return (values < low) | (values > high)
+
+
 def check_scale(values: Floats, scale: Scale | None) -> None:
-    if scale and (outside := (values < scale[0]) | (values > scale[1])).any():
-        raise InputError(off_scale(values[outside.argmax()], scale))
+    if scale and (wild := outside(values, scale)).any():
+        raise InputError(off_scale(values[wild.argmax()], scale))
 
 
 def off_scale(value: float, scale: Scale) -> str:

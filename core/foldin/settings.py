@@ -39,6 +39,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     engine: Literal["local", "spark"] = "local"
     spark_master: str | None = None
     retrain_after: Annotated[float, Meta(gt=0)] = 0.1  # new ratings, as a share of the snapshot's
+    retrain_after_events: Annotated[int, Meta(ge=0)] = 5_000_000
+    retrain_after_hours: Annotated[float, Meta(ge=0)] = 24.0
+    cool_down_minutes: Annotated[float, Meta(ge=0)] = 10.0
+    keep_snapshots: Annotated[int, Meta(ge=2)] = 5
     republish_rate: Annotated[int, Meta(ge=1)] = 50_000  # vectors a second, for each worker
     log_format: Literal["text", "json"] | None = None
     metrics_host: str = "127.0.0.1"

@@ -64,7 +64,10 @@ class Snapshot:
 
     @cached_property
     def vectors(self) -> dict[Kind, Floats]:
-        return {kind: self.as_vectors(kind, self.sides[kind].factors.means) for kind in KINDS}
+        return {
+            kind: as_vectors(kind, self.sides[kind].factors.means, self.facts.units)
+            for kind in KINDS
+        }
 
     @cached_property
     def problems(self) -> dict[Kind, Problem]:
@@ -76,23 +79,29 @@ class Snapshot:
             problems[kind] = Problem.of(fixed, own.prior, self.facts.noise)
         return problems
 
-    def as_vectors(self, kind: Kind, means: Floats) -> Floats:
-        """Fold in the mean and the biases, so that a plain dot product is the predicted rating."""
-        mean, deviation, _ = self.facts.units
-        vectors = np.ones((len(means), means.shape[1] + 1), np.float32)
-        vectors[:, :-2] = means[:, :-1] * deviation**0.5
-        if kind == "user":
-            vectors[:, -2] = mean + deviation * means[:, -1]
-        else:
-            vectors[:, -1] = deviation * means[:, -1]
-        return vectors
-
     def events(self) -> Events:
         """Every rating and delete mark."""
         users, items = self.sides["user"], self.sides["item"]
         history = users.history
         owners, others = Ids(users.ids, history.owner_of_each()), Ids(items.ids, history.others)
         return Events(owners, others, history.values, history.times, history.origins)
+
+
+def as_vectors(kind: Kind, means: Floats, units: Units) -> Floats:
+    """Fold in the mean and the biases, so that a plain dot product is the predicted rating."""
+    vectors = np.ones((len(means), means.shape[1] + 1), np.float32)
+    vectors[:, :-2] = means[:, :-1] * units.deviation**0.5
+    if kind == "user":
+        vectors[:, -2] = units.mean + units.deviation * means[:, -1]
+    else:
+        vectors[:, -1] = units.deviation * means[:, -1]
+    return vectors
+
+
+def as_means(kind: Kind, vectors: Floats, units: Units) -> Floats:
+    """The reverse."""
+    biases = vectors[:, -2] - units.mean if kind == "user" else vectors[:, -1]
+    return np.column_stack([vectors[:, :-2] / units.deviation**0.5, biases / units.deviation])
 
 
 def is_settled(item_counts: Int32s, recipe: Recipe) -> Bools:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldin.arrays import Floats, Int32s
+from foldin.corpus import numbered
 from foldin.errors import InputError
 from foldin.events import FILE_START
 from foldin.fold.state import State
@@ -17,7 +18,7 @@ from foldin.model import Model
 from foldin.ratings import Ratings
 from foldin.recipe import Recipe
 from foldin.scale import check_scale, plausible_scale
-from foldin.training import numbered, snapshot_of
+from foldin.training import snapshot_of
 from foldin_evaluate.results import Summary
 
 Report = Callable[[str], object]

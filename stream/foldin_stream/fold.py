@@ -7,7 +7,7 @@ from threading import Event
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
 from foldin.kafka.clients import new_consumer
-from foldin.kafka.reading import cached_lag, receive
+from foldin.kafka.reading import RecordsGoneError, cached_lag, receive
 from foldin.kafka.retry import committed
 from foldin.kafka.topics import Topic, check_log
 from foldin.settings import Settings
@@ -41,6 +41,7 @@ class Fold:
         self._pace, self._most_floats = Pace(settings.republish_rate), _MOST_FLOATS
         self._membership: object = None
         self._assigned, self._least_model = frozenset[int](), 1
+        self._trimmed_model = 0
         self._shards: Shards | None = None
         warm_up()
         self._consumer = new_consumer(settings, names.fold_group)
@@ -58,7 +59,17 @@ class Fold:
         if self._assigned and (loaded := self._loader.poll(self._least_model, self._assigned)):
             self._start(loaded)
         due = self._shards and self._shards.republishing and self._pace.ready(time.monotonic())
-        entries = self._receive(wait=0 if due else 0.02)
+        try:
+            entries = self._receive(wait=0 if due else 0.02)
+        except RecordsGoneError:
+            if not self._shards or self._shards.manifest.model >= self._store.newest():
+                raise
+            self._trimmed_model = self._shards.manifest.model
+            _log.warning("the log was trimmed past our model, so opening the current one")
+            self._on_revoke()
+            self._consumer.unsubscribe()
+            self._consumer.subscribe([self._topic.name], self._on_assign, self._on_revoke)
+            return
         if shards := self._shards:
             if entries or due:
                 with metrics.BATCH_SECONDS.labels("fold").time():
@@ -156,6 +167,6 @@ class Fold:
 
     def _reset(self, assigned: frozenset[int]) -> None:
         self._shards = None
-        self._assigned, self._least_model = assigned, 1
+        self._assigned, self._least_model = assigned, self._trimmed_model + 1
         self._loader.forget()
         metrics.MODEL.set(0)

@@ -55,9 +55,11 @@ class Loader:
                 _log.info("%s", waiting)
             for model in range(newest, at_least - 1, -1):
                 if not self._is_resting(model):
+                    manifest = self._store.manifest(model)
+                    if self._store.is_pruned(manifest):
+                        break
                     self.hindrance = f"opening model {model}"
                     _log.info("%s", self.hindrance, extra={"model": model})
-                    manifest = self._store.manifest(model)
                     own = [shard for shard in shards if shard < manifest.shards]
                     snapshot = self._store.open(manifest, own, mapped=True)
                     _ = snapshot.problems  # built here, not when the first event needs them

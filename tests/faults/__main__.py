@@ -40,6 +40,7 @@ with Cluster(folder) as cluster, ExitStack() as cleanup:
     rig.check()
     counts, logs = rig.checker.counts, "".join(log.read_text() for log in folder.glob("*.log"))
     print(f"{rig.seen.total()} faults of {len(kinds)} kinds in {time.monotonic() - started:,.0f} s")
+    print(f"{cluster.wedged} times a broker's group coordinator hung and was restarted")
     print(f"{counts['applied']:,} events applied, {counts['dead']:,} dead letters, none lost")
     print(f"{counts['repeats']:,} events logged again, {logs.count('a transaction failed')} aborts")
     print(f"{rig.store.newest()} models, {counts['updates']:,} updates, {counts['checks']} checks")

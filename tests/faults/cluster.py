@@ -1,5 +1,6 @@
 """Three Kafka nodes that can be killed and started again."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -27,11 +28,16 @@ REPLICATED = {
     "transaction.state.log.min.isr": 2,
 }
 
+# After a whole cluster is killed, Kafka 4.2's group coordinator at times logs this and lets nobody
+# join until its broker is restarted.
+_WEDGED = "HighWatermarkUpdate failed due to No in-memory snapshot"
+
 
 class Cluster(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.folder, self.id, self.running = folder, server.new_cluster_id(), {}
+        self.wedged = 0
         self.ports = {node: (free_port(), free_port()) for node in NODES}
         self.bootstrap = ",".join(f"{HOST}:{port}" for port, _ in self.ports.values())
 
@@ -50,7 +56,13 @@ class Cluster(ExitStack):
             for topic in found.topics.values():
                 assert all(len(at.isrs) == len(NODES) for at in topic.partitions.values())
 
-        eventually(whole, 180)
+        for _ in range(3):  # a broker that has just started may answer from before its death
+            time.sleep(0.7)
+            eventually(whole, 180)
+        if wedged := [node for node, at in self.running.items() if _WEDGED in at.log.read_text()]:
+            self.wedged += 1
+            self.kill(*wedged)
+            self.start_missing()
 
     def kill(self, *nodes):
         for process in [self.running.pop(node).process for node in nodes]:

@@ -54,6 +54,7 @@ def restart_all_brokers(rig):
         worker.answers("/readyz", 503)
         worker.answers("/healthz", 200)
     rig.cluster.start_missing()
+    rig.wait_until_ready()
 
 
 def join(rig):

@@ -101,7 +101,8 @@ class Rig:
         return next(worker for worker in self.workers if worker.process.pid == pid)
 
     def retrain(self, **options):
-        command = [*RIGGED, "retrain", *map(str, self.deployment.options)]
+        """Forced, because the traffic's ratings are random."""
+        command = [*RIGGED, "retrain", "--force", *map(str, self.deployment.options)]
         return subprocess.run(command, env=self._env, capture_output=True, text=True, **options)
 
     def check(self):

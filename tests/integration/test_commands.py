@@ -56,7 +56,7 @@ def test_spark_trains_and_retrains_to_the_local_engines_model(empty, ratings, mo
 
 
 def test_retrain_if_due_waits_for_enough_new_ratings(trained, snapshot, tmp_path):
-    (tmp_path / "foldin.toml").write_text("retrain_after = 0.01")
+    (tmp_path / "foldin.toml").write_text("retrain_after = 0.01\ncool_down_minutes = 0")
     trained.start()
     events = [("a", f"new {n}", 3, LATER) for n in range(150)]
     for start, end, model in (0, 149, 1), (149, 150, 2):

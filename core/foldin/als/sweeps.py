@@ -45,8 +45,8 @@ def start(users: Half, items: Half, recipe: Recipe, units: Units) -> Fit:
 
 
 def sweep(fit: Fit, users: Half, items: Half) -> Fit:
-    new_users, noise = _half_sweep(users, fit.users.prior, fit.items, fit.units, fit.noise)
-    new_items, noise = _half_sweep(items, fit.items.prior, new_users, fit.units, noise)
+    new_users, noise = half_sweep(users, fit.users.prior, fit.items, fit.units, fit.noise)
+    new_items, noise = half_sweep(items, fit.items.prior, new_users, fit.units, noise)
     return Fit(new_users, new_items, fit.units, noise)
 
 
@@ -56,7 +56,7 @@ def with_absent_folded_in(fit: Fit, trained_on: Any, everything: Any, engine: En
     users, items = halves(everything, rank, engine)
 
     def completed(own: Factors, half: Half, other: Factors, counts: Int64s) -> Factors:
-        solved, _ = _half_sweep(half, own.prior, other, fit.units, fit.noise)
+        solved, _ = half_sweep(half, own.prior, other, fit.units, fit.noise)
         absent = np.append((counts == 0) & (half.counts > 0), False)[:, None]
         means = np.where(absent, solved.means, own.means)
         return Factors(means, np.where(absent, solved.variances, own.variances), own.prior)
@@ -66,7 +66,7 @@ def with_absent_folded_in(fit: Fit, trained_on: Any, everything: Any, engine: En
     return fit._replace(users=completed(fit.users, users, fit.items, np.diff(trained_on.indptr)))
 
 
-def _half_sweep(
+def half_sweep(
     half: Half, prior: Prior, other: Factors, units: Units, noise: float
 ) -> tuple[Factors, float]:
     problem = Problem.of(counterparts(other.means, other.variances, units), prior, noise)

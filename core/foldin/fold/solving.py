@@ -12,7 +12,7 @@ from foldin.fold import mood
 from foldin.fold.layers import Layers, States
 from foldin.history import History, select
 from foldin.ids import Kind
-from foldin.snapshot import Snapshot
+from foldin.snapshot import Snapshot, as_vectors
 from foldin.solver.problem import Problem, solve_costs
 
 _JOB_NANOSECONDS = 5_000_000
@@ -88,7 +88,7 @@ class Solving:
     def _vectors(self, solutions: Floats, latest: mood.Latest) -> Floats:
         if latest.size:
             mood.add_mood(latest, self._problem.fixed, self.snapshot.facts.newest_time, solutions)
-        return self.snapshot.as_vectors(self.kind, solutions)
+        return as_vectors(self.kind, solutions, self.snapshot.facts.units)
 
     def _whole_history(self, at: Int64s) -> History:
         return self.side.histories(self.events.owners[at], self.events)

@@ -46,6 +46,12 @@ class State:
         sides = {kind: Layers(snapshot.sides[kind], snapshot.vectors[kind]) for kind in KINDS}
         return cls(snapshot, directories, sides)
 
+    def with_events(self, events: Events) -> "State":
+        state = self
+        for kind in KINDS:
+            state, _ = state.apply(kind, events)
+        return state
+
     def apply(self, kind: Kind, events: Events) -> tuple["State", Int32s]:
         """Apply the users' or the items' copy of some events. Also gives the rows to publish."""
         return self.apply_located(kind, self.locate(kind, events))

@@ -70,6 +70,7 @@ def grants(names: Names) -> list[Grant]:
     return [
         Grant("topic", names.ratings, ("Read", "DescribeConfigs")),
         *(Grant("topic", name, ("Read", "Write", "DescribeConfigs")) for name in own),
+        Grant("topic", names.log, ("Delete",)),  # to trim it
         Grant("group", names.intake_group, ("Read",)),
         Grant("group", names.fold_group, ("Read",)),
         Grant("group", names.reader_group, ("Describe",)),

@@ -15,7 +15,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec
 
 from foldin.errors import StreamError
 from foldin.kafka.retry import TIMEOUT, Answer, explained, is_denial, patiently
-from foldin.store import Manifest
+from foldin.store import LogPosition, Manifest
 
 
 class Topic(NamedTuple):
@@ -89,16 +89,24 @@ def _offsets(admin: AdminClient, topic: Topic, which: Any, level: IsolationLevel
     return _once_known(ask)
 
 
-def check_log(log: Topic, manifest: Manifest) -> None:
-    """Offsets and shards mean something only in the log that they came from."""
-    if manifest.log and manifest.log.topic_id != log.id:
+def check_position(log: Topic, position: LogPosition) -> None:
+    """Offsets mean something only in the log that they came from."""
+    if position.topic_id != log.id:
         raise StreamError(
             f"this store belongs to another log than {log.name}: use the --bootstrap and --prefix "
             "that it was retrained with or, if that log is gone, run foldin retrain --new-log"
         )
+    if len(position.offsets) != log.partitions:
+        raise StreamError(
+            f"{log.name} has been given more partitions: run foldin retrain --new-log"
+        )
+
+
+def check_log(log: Topic, manifest: Manifest) -> None:
+    if manifest.log:
+        check_position(log, manifest.log)
     if manifest.shards != log.partitions:
-        fix = "foldin retrain --new-log" if manifest.log else "foldin retrain"
         raise StreamError(
             f"model {manifest.model} has {manifest.shards} shards but {log.name} has "
-            f"{log.partitions} partitions: run {fix}"
+            f"{log.partitions} partitions: run foldin retrain"
         )

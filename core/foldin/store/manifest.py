@@ -4,6 +4,7 @@ import msgspec
 
 from foldin.ids import Kind
 from foldin.snapshot import Facts
+from foldin.store.reviews import Review
 
 FORMAT = 1
 
@@ -31,6 +32,7 @@ class Manifest(msgspec.Struct, frozen=True):
     facts: Facts
     priors: dict[Kind, StoredPrior]
     sha256: dict[str, str]
+    review: Review = Review()
 
     def log_offset(self, shard: int) -> int:
         return self.log.offsets[shard] if self.log else 0

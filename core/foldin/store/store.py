@@ -1,6 +1,5 @@
 """A folder of snapshots. Model `n` exists once `models/n.json` does, and that happens once."""
 
-import hashlib
 import os
 import shutil
 import uuid
@@ -10,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -19,12 +17,15 @@ import pyarrow as pa
 from foldin.compiled import in_parallel
 from foldin.errors import StoreError
 from foldin.snapshot import Snapshot
+from foldin.store import files
+from foldin.store.journal import Journal
 from foldin.store.manifest import FORMAT, LogPosition, Manifest, Promotion, StoredPrior
+from foldin.store.reviews import Review
 from foldin.store.tables import Table, from_tables, to_tables
 from foldin.times import now, show_time
 
-Document = TypeVar("Document")
 _MANIFEST = "manifest.json"
+_PRUNED = "pruned"
 _READ_AHEAD = 2
 
 
@@ -36,6 +37,7 @@ class Store:
         elif "://" in text:
             raise StoreError(f"the store must be a folder, not {urlsplit(text).scheme}://")
         self.root = Path(text).expanduser()
+        self.journal = Journal(self.root)
 
     def newest(self) -> int:
         """The number of the current model, or 0."""
@@ -50,6 +52,12 @@ class Store:
     def current(self) -> Manifest | None:
         return self.manifest(model) if (model := self.newest()) else None
 
+    def serving(self) -> Manifest:
+        """The current manifest, which there must be."""
+        if manifest := self.current():
+            return manifest
+        raise StoreError(f"there is no snapshot in {self.root}: run foldin train FILE")
+
     def newest_readable(self) -> Manifest | None:
         """The current manifest or, if that is damaged, the newest that is not."""
         for model in range(self.newest(), 1, -1):
@@ -58,10 +66,10 @@ class Store:
         return self.manifest(1) if self.newest() else None
 
     def manifest(self, model: int) -> Manifest:
-        record = _decode(self._record(model), None, Promotion)
+        record = files.decode(self._record(model), None, Promotion)
         if record.format > FORMAT:
             raise StoreError(f"model {model} has format {record.format}: upgrade foldin to open it")
-        return _decode(self.root / record.folder / _MANIFEST, record.manifest_sha256, Manifest)
+        return files.decode(self.root / record.folder / _MANIFEST, record.manifest_sha256, Manifest)
 
     def open(
         self,
@@ -70,12 +78,12 @@ class Store:
         mapped: bool = False,
     ) -> Snapshot:
         """A snapshot, by default the current one, with the ratings of some or all shards."""
-        manifest = manifest or self.current()
-        if manifest is None:
-            raise StoreError(f"there is no snapshot in {self.root}: run foldin train FILE")
+        manifest = manifest or self.serving()
+        if self.is_pruned(manifest):
+            raise StoreError(f"model {manifest.model} has been pruned from {self.root}")
 
         def read(name: str) -> Table:
-            data = _read(self.root / manifest.folder / name, manifest.sha256[name])
+            data = files.read(self.root / manifest.folder / name, manifest.sha256[name])
             return pa.ipc.open_file(data).read_all()
 
         def read_each(names: list[str]) -> Iterator[Table]:
@@ -93,7 +101,12 @@ class Store:
         return snapshot
 
     def promote(
-        self, snapshot: Snapshot, parent: Manifest | None, shards: int, log: LogPosition | None
+        self,
+        snapshot: Snapshot,
+        parent: Manifest | None,
+        shards: int,
+        log: LogPosition | None,
+        review: Review = Review(),
     ) -> Manifest:
         """Write a snapshot and make it the parent's successor, unless it has one by now."""
         model = parent.model + 1 if parent else 1
@@ -111,6 +124,7 @@ class Store:
                 shards=shards,
                 log=log,
                 facts=snapshot.facts,
+                review=review,
                 priors={
                     kind: StoredPrior(*(part.tolist() for part in side.factors.prior))
                     for kind, side in snapshot.sides.items()
@@ -119,24 +133,44 @@ class Store:
                     in_parallel(partial(_write_table, folder), [*to_tables(snapshot, shards)])
                 ),
             )
-            digest = _write(folder / _MANIFEST, msgspec.json.encode(manifest))
-            _write(record, msgspec.json.encode(Promotion(FORMAT, manifest.folder, digest)))
+            digest = files.write(folder / _MANIFEST, msgspec.json.encode(manifest))
+            files.write(record, msgspec.json.encode(Promotion(FORMAT, manifest.folder, digest)))
             for path in (folder, folder.parent, self.root):
-                _sync(path)
+                files.sync(path)
             # A link appears whole, and fails if the name is taken.
             self._record(model).hardlink_to(record)
         except BaseException as error:
             if not (record.exists() and record.stat().st_nlink > 1):
                 shutil.rmtree(folder, ignore_errors=True)
-            if isinstance(error, FileExistsError) and self._record(model).exists():
+            # The winner may have pruned our folder before we got as far as the link.
+            if isinstance(error, OSError) and self._record(model).exists():
                 raise StoreError(f"another writer made model {model} first: run again") from None
             if isinstance(error, OSError):
                 raise StoreError(
                     f"cannot write to the store {self.root}: {error.strerror}"
                 ) from None
             raise
-        _sync(self.root / "models")
+        files.sync(self.root / "models")
         return manifest
+
+    def prune(self, oldest_kept: int) -> None:
+        """Drop older models' tables, and what writers who lost or died have left behind."""
+        newest = self.newest()
+        with files.failing_as(f"prune {self.root}"):
+            for folder in (self.root / "snapshots").glob("[0-9]" * 8 + "-*"):
+                model = int(folder.name[:8])
+                if model > newest:
+                    continue  # someone may be writing it
+                winner = self.root / files.decode(self._record(model), None, Promotion).folder
+                if folder != winner and winner.exists():
+                    shutil.rmtree(folder, ignore_errors=True)
+                elif model < oldest_kept:
+                    (folder / _PRUNED).touch()
+                    for table in folder.glob("*.arrow"):
+                        table.unlink(missing_ok=True)
+
+    def is_pruned(self, manifest: Manifest) -> bool:
+        return (self.root / manifest.folder / _PRUNED).exists()
 
     def _record(self, model: int) -> Path:
         return self.root / "models" / f"{model:08}.json"
@@ -147,38 +181,4 @@ def _write_table(folder: Path, named: tuple[str, Table]) -> tuple[str, str]:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_file(sink, table.schema) as writer:
         writer.write_table(table)
-    return name, _write(folder / name, sink.getvalue())
-
-
-def _write(path: Path, data: Any) -> str:
-    path.write_bytes(data)
-    _sync(path)
-    return hashlib.sha256(data).hexdigest()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _read(path: Path, sha256: str | None) -> Any:
-    try:
-        with path.open("rb") as file:
-            # Arrow's pool reuses memory, and touching fresh memory costs more than reading.
-            data = pa.allocate_buffer(os.fstat(file.fileno()).st_size)
-            file.readinto(data)
-    except OSError as error:
-        raise StoreError(f"cannot read {path}: {error.strerror}") from None
-    if sha256 is not None and hashlib.sha256(data).hexdigest() != sha256:
-        raise StoreError(f"{path} is damaged: its checksum does not match")
-    return data
-
-
-def _decode(path: Path, sha256: str | None, document: type[Document]) -> Document:
-    try:
-        return msgspec.json.decode(_read(path, sha256), type=document)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise StoreError(f"{path} is damaged: {error}") from None
+    return name, files.write(folder / name, sink.getvalue())

@@ -1,0 +1,101 @@
+"""Training a successor: cold, through the gate, and turned to match the serving model."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
+from foldin.als.loop import OnSweep, Progress
+from foldin.als.matrix import Engine, local_engine
+from foldin.als.sweeps import Fit
+from foldin.corpus import Corpus
+from foldin.errors import InputError
+from foldin.recipe import Recipe
+from foldin.scale import outside, plausible_scale
+from foldin.settings import Settings
+from foldin.snapshot import Snapshot
+from foldin.store import Manifest
+from foldin.store.reviews import Review
+from foldin.training import Trial, fit_corpus
+from foldin_batch.gate import Gate, objection_to
+from foldin_batch.rotation import rotated
+from foldin_batch.spark import spark_engine
+from foldin_batch.succession import Succession
+
+
+class Request(NamedTuple):
+    trigger: str = "by hand"
+    automatic: bool = False
+    force: bool = False
+    change_rank: bool = False
+    new_log: bool = False
+
+
+class RejectedError(Exception):
+    def __init__(self, review: Review, way_on: str) -> None:
+        super().__init__(f"{review.objection}; {way_on}")
+        self.review = review
+
+
+def next_recipe(settings: Settings, parent: Manifest | None, request: Request) -> Recipe:
+    changes = {"regularization": None} if settings.model.get("plain") is False else {}
+    recipe = (parent.facts.recipe if parent else Recipe()).changed(**changes | settings.model)
+    if parent and recipe.rank != parent.facts.recipe.rank and not request.change_rank:
+        raise InputError(
+            f"model {parent.model} has rank {parent.facts.recipe.rank}, and rank {recipe.rank} "
+            "changes the length of every vector: add --change-rank once consumers are ready"
+        )
+    return recipe
+
+
+def train_candidate(
+    settings: Settings,
+    serving: Snapshot | None,
+    corpus: Corpus,
+    recipe: Recipe,
+    request: Request,
+    on_sweep: OnSweep,
+) -> tuple[Fit, Progress, Review]:
+    review = Review(request.trigger)
+    if not corpus.rated.any():
+        objection = "there are no ratings to train on"
+        raise RejectedError(Review(request.trigger, objection=objection), "send or train some")
+    if serving is None:
+        _refuse_wild_ratings(corpus, recipe, request)
+        with _engine(settings) as engine:
+            return *fit_corpus(corpus, recipe, engine, on_sweep), review
+
+    succession = Succession(serving, corpus)
+    gate = Gate(succession, recipe)
+
+    def judge(fit: Fit) -> None:
+        nonlocal review
+        scores = gate.scores(fit)
+        review = Review(
+            request.trigger, scores, objection_to(scores, serving.facts.rating_deviation)
+        )
+        if review.objection and not request.force:
+            raise RejectedError(review, "if that is to be expected, add --force")
+
+    with _engine(settings) as engine:
+        trial = Trial(gate.held, judge) if gate.held.any() else None
+        fit, progress = fit_corpus(corpus, recipe, engine, on_sweep, trial)
+    return rotated(fit, succession), progress, review
+
+
+def _refuse_wild_ratings(corpus: Corpus, recipe: Recipe, request: Request) -> None:
+    """Without a snapshot or a scale, intake had nothing to hold them to."""
+    values = corpus.by_user.values
+    if (wild := outside(values, recipe.scale or plausible_scale(values))).any():
+        found = corpus.events(wild)
+        objection = (
+            f"{len(found):,} rating(s) are far off the scale, such as {found.values[0]:g} "
+            f"by {found.users[0]!r} for {found.items[0]!r}"
+        )
+        raise RejectedError(
+            Review(request.trigger, objection=objection), "delete them or set scale"
+        )
+
+
+def _engine(settings: Settings) -> AbstractContextManager[Engine]:
+    if settings.engine == "spark":
+        return spark_engine(settings.spark_master)
+    return nullcontext(local_engine)

@@ -1,0 +1,83 @@
+"""Looking at the store and the log to see whether a retrain is due, once or for ever."""
+
+import logging
+import math
+import time
+
+from confluent_kafka import KafkaException
+
+from foldin.errors import FoldinError, InputError
+from foldin.kafka.clients import new_admin
+from foldin.kafka.retry import explained
+from foldin.settings import Settings
+from foldin.store import LogPosition, Manifest, Store
+from foldin.times import as_time, now
+from foldin.wire.log import count_events
+from foldin_batch import jobs
+from foldin_batch.candidate import Request
+from foldin_batch.log_reader import read_log
+from foldin_batch.triggers import Decision, Situation, decide
+
+_LOOK_SECONDS = 2.0
+_RETRY_SECONDS = 30.0
+_log = logging.getLogger("foldin.retrain")
+
+
+class Lookout:
+    """Counts the events since the current snapshot, reading each of them once."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._store = settings, Store(settings.store)
+        self._admin = new_admin(settings)
+        self._base: LogPosition | None = None
+        self._counted_to: LogPosition | None = None
+        self._copies = 0
+
+    def decision(self) -> Decision:
+        manifest, journal = self._store.current(), self._store.journal
+        model = manifest.model if manifest else 0
+        attempts = [manifest.created] if manifest else []
+        attempts += (rejection.created for rejection in journal.rejections(model))
+        ages = [(now() - as_time(created)) / 60_000 for created in attempts]
+        situation = Situation(
+            ratings=manifest.facts.ratings if manifest else None,
+            new_events=self._new_events(manifest),
+            age_hours=ages[0] / 60 if manifest else 0,
+            idle_minutes=min(ages, default=math.inf),
+            drift=journal.drift(model),
+            paused=bool(manifest and journal.is_paused(manifest)),
+        )
+        return decide(self._settings, situation)
+
+    def _new_events(self, manifest: Manifest | None) -> int:
+        if (base := manifest.log if manifest else None) != self._base:
+            self._base, self._counted_to, self._copies = base, base, 0
+        entries, end = read_log(self._settings, self._admin, self._counted_to)
+        self._copies += count_events(entries)
+        self._counted_to = end
+        return self._copies // 2
+
+
+def watch(settings: Settings) -> None:
+    """Goes on through rejections, lost races and outages. Only wrong settings end it."""
+    lookout: Lookout | None = Lookout(settings)
+    _log.info("watching %s for reasons to retrain", settings.names.log)
+    while True:
+        try:
+            lookout = lookout or Lookout(settings)
+            due, why = lookout.decision()
+            if due:
+                _log.info("retraining: %s", why)
+                model = jobs.retrain(settings, lambda _: None, Request(why, automatic=True)).model
+                _log.info("promoted model %d", model, extra={"model": model})
+        except InputError:
+            raise
+        except jobs.NotPromotedError as error:
+            _log.warning("%s", error)
+        except (FoldinError, KafkaException) as error:
+            _log.error(
+                "%s", explained(error.args[0]) if isinstance(error, KafkaException) else error
+            )
+            lookout = None
+            time.sleep(_RETRY_SECONDS)
+        time.sleep(_LOOK_SECONDS)
