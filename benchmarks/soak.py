@@ -1,6 +1,7 @@
 """A worker's memory under steady traffic, with a retrain every minute.
 
 The events rate the snapshot's own pairs again, so the model does not grow and nor should memory.
+Their values are random, so the retrains are forced.
 """
 
 import argparse
@@ -39,7 +40,10 @@ def main() -> None:
         started, ticks = time.monotonic(), 0
         for minute in range(1, arguments.minutes + 1):
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            retrain, samples = subprocess.Popen(command("retrain", settings), **quiet), []
+            retrain, samples = (
+                subprocess.Popen([*command("retrain", settings), "--force"], **quiet),
+                [],
+            )
             while ticks < 600 * minute:
                 pairs = known[random.integers(0, len(known), arguments.rate // 10)]
                 values = random.integers(1, 6, len(pairs))

@@ -61,14 +61,8 @@ class Fold:
         due = self._shards and self._shards.republishing and self._pace.ready(time.monotonic())
         try:
             entries = self._receive(wait=0 if due else 0.02)
-        except RecordsGoneError:
-            if not self._shards or self._shards.manifest.model >= self._store.newest():
-                raise
-            self._trimmed_model = self._shards.manifest.model
-            _log.warning("the log was trimmed past our model, so opening the current one")
-            self._on_revoke()
-            self._consumer.unsubscribe()
-            self._consumer.subscribe([self._topic.name], self._on_assign, self._on_revoke)
+        except RecordsGoneError as error:
+            self._leave_trimmed_model(error)
             return
         if shards := self._shards:
             if entries or due:
@@ -82,6 +76,17 @@ class Fold:
     def close(self) -> None:
         self._consumer.close()
         self._loader.close()
+
+    def _leave_trimmed_model(self, error: RecordsGoneError) -> None:
+        if not self._shards:
+            return  # another shard has said so already
+        self._trimmed_model = self._shards.manifest.model
+        if self._trimmed_model >= self._store.newest():
+            raise error
+        _log.warning("the log was trimmed past our model, so opening the current one")
+        self._on_revoke()
+        self._consumer.unsubscribe()
+        self._consumer.subscribe([self._topic.name], self._on_assign, self._on_revoke)
 
     def _receive(self, wait: float) -> list[Entry]:
         """Wait for one record, then take what has arrived.
