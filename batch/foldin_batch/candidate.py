@@ -23,7 +23,7 @@ from foldin_batch.succession import Succession
 
 class Request(NamedTuple):
     trigger: str = "by hand"
-    automatic: bool = False
+    decided_on: int | None = None  # the model that was current when a trigger fired
     force: bool = False
     change_rank: bool = False
     new_log: bool = False

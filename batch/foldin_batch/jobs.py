@@ -65,8 +65,8 @@ def retrain(settings: Settings, on_sweep: OnSweep, request: Request = Request())
     store = Store(settings.store)
     parent = store.current()
     next_recipe(settings, parent, request)  # fails early
-    if request.automatic and parent and store.journal.is_paused(parent):
-        raise NotPromotedError("a rollback has just paused automatic retraining")
+    if parent and request.decided_on not in (None, parent.model):
+        raise NotPromotedError(f"not promoted: model {parent.model} has just been made")
     manifest = _succeed(settings, _with_log(settings, parent, request.new_log), request, on_sweep)
     try:
         trim_log(settings, new_admin(settings), manifest)

@@ -16,7 +16,7 @@ from foldin.wire.log import count_events
 from foldin_batch import jobs
 from foldin_batch.candidate import Request
 from foldin_batch.log_reader import read_log
-from foldin_batch.triggers import Decision, Situation, decide
+from foldin_batch.triggers import Situation, decide
 
 _LOOK_SECONDS = 2.0
 _RETRY_SECONDS = 30.0
@@ -33,7 +33,8 @@ class Lookout:
         self._counted_to: LogPosition | None = None
         self._copies = 0
 
-    def decision(self) -> Decision:
+    def look(self) -> tuple[bool, Request]:
+        """Whether a retrain is due. The request's trigger says why, or why not."""
         manifest, journal = self._store.current(), self._store.journal
         model = manifest.model if manifest else 0
         attempts = [manifest.created] if manifest else []
@@ -47,7 +48,8 @@ class Lookout:
             drift=journal.drift(model),
             paused=bool(manifest and journal.is_paused(manifest)),
         )
-        return decide(self._settings, situation)
+        due, why = decide(self._settings, situation)
+        return due, Request(why, decided_on=model)
 
     def _new_events(self, manifest: Manifest | None) -> int:
         if (base := manifest.log if manifest else None) != self._base:
@@ -65,10 +67,10 @@ def watch(settings: Settings) -> None:
     while True:
         try:
             lookout = lookout or Lookout(settings)
-            due, why = lookout.decision()
+            due, request = lookout.look()
             if due:
-                _log.info("retraining: %s", why)
-                model = jobs.retrain(settings, lambda _: None, Request(why, automatic=True)).model
+                _log.info("retraining: %s", request.trigger)
+                model = jobs.retrain(settings, lambda _: None, request).model
                 _log.info("promoted model %d", model, extra={"model": model})
         except InputError:
             raise

@@ -11,6 +11,7 @@ from foldin.settings import read_settings
 from foldin_cli.logs import hide_secrets
 
 Command = Callable[..., None]
+AsJson = Annotated[bool, typer.Option("--json", help="For programs.")]
 COMMON = "store", "bootstrap", "prefix", "config"
 MODEL = "rank", "sweeps", "seed", "plain"
 EXPERIMENTS = "fold-in, replay, ranking, settled, time, sgd or convergence. Default: all."

@@ -1,12 +1,27 @@
-"""Child processes that end when we do."""
+"""Ending cleanly, and child processes that end when we do."""
 
 import re
+import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
 
 _GRACE_SECONDS = 20
+
+
+def stop_on_signal() -> Event:
+    """The first signal asks for a clean stop; a second one ends the process."""
+    stop = Event()
+
+    def ask(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, ask)
+    return stop
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
@@ -10,6 +11,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from foldin.als.loop import OnSweep, Progress
+    from foldin.ratings import Ratings
 
 Item = TypeVar("Item")
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -50,3 +52,10 @@ def sweeping(doing: str) -> Iterator["OnSweep"]:
 
     with working(doing) as report:
         yield lambda progress: report(describe(progress))
+
+
+def read_file(file: Path) -> "Ratings":
+    with working(f"Reading {file}"):
+        from foldin.files import read_ratings
+
+        return read_ratings(file)

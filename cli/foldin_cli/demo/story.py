@@ -18,6 +18,7 @@ from foldin.settings import Settings
 from foldin.synthetic import synthetic_ratings
 from foldin.times import NO_TIME
 from foldin_batch import jobs
+from foldin_batch.candidate import Request
 from foldin_cli.broker.server import running_broker
 from foldin_cli.demo.system import System, running_system
 from foldin_cli.terminal import counted, printable, sweeping, working
@@ -61,7 +62,7 @@ def run_demo(ratings: Ratings | None, settings: Settings) -> None:
         latencies = _time_lone_events(system, older)
 
         with sweeping("Retraining") as on_sweep:
-            facts = jobs.retrain(settings, on_sweep).facts
+            facts = jobs.retrain(settings, on_sweep, Request("demo", force=True)).facts
         with working("Swapping"):
             system.catch_up(model=2)
         print(
