@@ -1,5 +1,6 @@
 """The worker's decisions that need no Kafka."""
 
+import gc
 import json
 import logging
 
@@ -8,13 +9,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foldin.fold.state import State
 from foldin.kafka.needs import topic_specs
 from foldin.settings import Names, Settings
+from foldin.store import Store
 from foldin.times import NO_TIME
+from foldin.wire.log import Entry, as_events, pack, unpack
 from foldin_cli.logs import Lines
+from foldin_stream.decoding import decode
 from foldin_stream.gaps import Gap
 from foldin_stream.health import KAFKA, Health
 from foldin_stream.pace import Pace
+from foldin_stream.shards import Committed, Shards
+from tests.helpers import FakeRecord
 
 
 @given(st.integers(1, 10**6), st.lists(st.tuples(st.floats(0, 2), st.integers(0, 10**6))))
@@ -88,3 +95,25 @@ def test_logs_hide_secrets(structured):
         assert json.loads(line).items() >= {"message": "ada with [hidden]", "model": 7}.items()
     else:
         assert line.endswith("ada with [hidden]")
+
+
+@pytest.mark.parametrize(
+    ("offsets", "fine"),
+    [([], True), ([0, 1], True), ([1], False), ([0, 2], False), ([0, 0], False)],
+)
+def test_fold_notices_a_log_record_that_is_skipped_or_repeated(snapshot, tmp_path, offsets, fine):
+    manifest = Store(tmp_path).promote(snapshot, None, 1, None)
+    shards = Shards(manifest, State.of(snapshot), {0: Committed(5, None)}, "")
+    assert shards.go_on_with([Entry(0, offset, None) for offset in offsets]) == fine
+
+
+def test_a_batch_leaves_nothing_for_the_collector(snapshot):
+    def batch():
+        events, _ = decode([FakeRecord(b'{"user": 1, "item": 1, "rating": 1}')], (1, 5), 0)
+        records = [unpack(FakeRecord(data)).record for _, data in pack(events, 4)]
+        State.of(snapshot).with_events(as_events(records))
+
+    batch()
+    gc.collect()
+    batch()
+    assert gc.collect() == 0

@@ -4,7 +4,7 @@ import logging
 import time
 from threading import Event
 
-from confluent_kafka import OFFSET_END, Consumer, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from foldin.kafka.clients import new_consumer
 from foldin.kafka.reading import RecordsGoneError, cached_lag, receive
@@ -84,9 +84,11 @@ class Fold:
         if self._trimmed_model >= self._store.newest():
             raise error
         _log.warning("the log was trimmed past our model, so opening the current one")
-        self._on_revoke()
-        self._consumer.unsubscribe()
-        self._consumer.subscribe([self._topic.name], self._on_assign, self._on_revoke)
+        self._go_back()
+
+    def _go_back(self) -> None:
+        self._consumer.assign([])
+        self._reset(self._assigned)
 
     def _receive(self, wait: float) -> list[Entry]:
         """Wait for one record, then take what has arrived.
@@ -108,6 +110,11 @@ class Fold:
         return entries
 
     def _fold(self, shards: Shards, entries: list[Entry]) -> None:
+        if not shards.go_on_with(entries):
+            metrics.ERRORS.labels("order").inc()
+            _log.warning("the log came out of order, so going back to the last commit")
+            self._go_back()
+            return
         replaying, model = shards.replaying, shards.manifest.model
         budget = (
             self._pace.take(time.monotonic(), count_events(entries)) if shards.republishing else 0
@@ -123,7 +130,7 @@ class Fold:
             metrics.ERRORS.labels("transaction").inc()
             _log.warning("a transaction failed, so going back to the last commit: %s", error)
             self._most_floats //= 2  # in case it was too large to finish in time
-            self._reset(self._assigned)
+            self._go_back()
             return
         self._most_floats = min(self._most_floats + _MOST_FLOATS // 100, _MOST_FLOATS)
         if publication.completed and not shards.incomplete:
@@ -142,8 +149,8 @@ class Fold:
             return
         self._shards = Shards(*loaded, commits, self._outputs)
         self._least_model = manifest.model + 1
-        for shard, offset in self._shards.positions.items():
-            self._consumer.seek(TopicPartition(self._topic.name, shard, offset))
+        starts = self._shards.positions.items()
+        self._consumer.assign([TopicPartition(self._topic.name, *start) for start in starts])
         metrics.MODEL.set(manifest.model)
         fields = {"model": manifest.model, "shards": sorted(commits)}
         _log.info(
@@ -159,8 +166,9 @@ class Fold:
         }
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        # Parked at the end until a snapshot says where to start.
-        consumer.assign([TopicPartition(at.topic, at.partition, OFFSET_END) for at in partitions])
+        # Nothing is read until a snapshot says where to start. A seek could lose a race with the
+        # lookup of any offset that stood in until then.
+        consumer.assign([])
         # Asked for later, an expelled member's would be blank, and Kafka lets a blank one commit.
         self._membership = consumer.consumer_group_metadata()
         self._reset(frozenset(at.partition for at in partitions))

@@ -19,5 +19,5 @@ BATCH_SECONDS = Histogram("foldin_batch_seconds", "Time to handle one batch", ["
 
 for _reason in get_args(Reason):
     DEAD_LETTERS.labels(_reason)
-for _kind in ("snapshot", "transaction", "commit"):
+for _kind in ("snapshot", "transaction", "commit", "order"):
     ERRORS.labels(_kind)

@@ -65,6 +65,15 @@ class Shards:
         identity = manifest.model, manifest.store_id, manifest.shards
         return ModelInfo(*identity, facts.rating_range, user, item, facts.ranking())
 
+    def go_on_with(self, entries: list[Entry]) -> bool:
+        """Whether these come next. The log has no holes, so none may be skipped or repeated."""
+        expected = dict(self.positions)
+        for shard, offset, _ in entries:
+            if offset != expected[shard]:
+                return False
+            expected[shard] += 1
+        return True
+
     def advance(self, entries: list[Entry], republish: int) -> Publication:
         """Apply the entries, and go on with up to `republish` vectors of an unfinished swap."""
         replayed = [entry for entry in entries if entry.offset < self._published[entry.shard]]

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
+from itertools import count
 from threading import Event
 from typing import Protocol
 
@@ -77,8 +78,11 @@ def _run_stages(settings: Settings, admin: AdminClient, health: Health, stop: Ev
 
     with ThreadPoolExecutor(len(stages)) as pool:
         running = [pool.submit(keep_stepping, name) for name in stages]
-        while not (stop.is_set() or ending.is_set() or wait(running, 0.1, FIRST_EXCEPTION).done):
-            pass
+        for tick in count(1):
+            if stop.is_set() or ending.is_set() or wait(running, 0.1, FIRST_EXCEPTION).done:
+                break
+            if tick % 100 == 0:
+                gc.collect()  # a rare cycle can hold large arrays, which the threshold ignores
         ending.set()
         wait(running, _FINISHING_SECONDS)
         give_up.set()

@@ -15,7 +15,8 @@ from tests.faults.faults import FAULTS, strike
 from tests.faults.rig import Rig
 from tests.integration.deployment import Deployment
 
-SECONDS_A_FAULT = 6
+SECONDS_A_FAULT = 5
+WEIGHTS = {"kill_at": 3, "stall_at": 2}  # quick, and their outcome varies most with timing
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seed", type=int, default=0)
@@ -26,7 +27,8 @@ asked = parser.parse_args()
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the children are stopped
 
 random, kinds = np.random.default_rng(asked.seed), asked.only or list(FAULTS)
-names = [name for _ in range(asked.faults) for name in random.permutation(kinds)][: asked.faults]
+deck = [kind for kind in kinds for _ in range(WEIGHTS.get(kind.split()[0], 1))]
+names = [name for _ in range(asked.faults) for name in random.permutation(deck)][: asked.faults]
 folder, started = Path(mkdtemp(prefix="foldin-faults-")), time.monotonic()
 print(f"Logs and data stay in {folder}")
 with Cluster(folder) as cluster, ExitStack() as cleanup:

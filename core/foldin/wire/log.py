@@ -45,19 +45,12 @@ def pack(events: Events, shards: int) -> Iterator[tuple[int, bytes]]:
     names = {kind: list(map(str.encode, events.ids(kind).names)) for kind in KINDS}
     users, items = (np.array(names[kind], object)[events.ids(kind).codes] for kind in KINDS)
 
-    def encoded(kind: Kind, rows: Int64s) -> list[bytes]:
+    def encoded(kind: Kind, rows: Int64s) -> bytes:
         numbers = (
             column[rows].tobytes() for column in (events.values, events.times, events.origins)
         )
-        data = _encode(
-            LogRecord(
-                FORMAT, kind, joined(users[rows].tolist()), joined(items[rows].tolist()), *numbers
-            )
-        )
-        if len(data) <= _MOST_BYTES:
-            return [data]
-        parts = np.array_split(rows, len(data) // _MOST_BYTES + 1)
-        return [record for part in parts for record in encoded(kind, part)]
+        ids = joined(users[rows].tolist()), joined(items[rows].tolist())
+        return _encode(LogRecord(FORMAT, kind, *ids, *numbers))
 
     for kind in KINDS:
         owners = events.ids(kind)
@@ -65,8 +58,12 @@ def pack(events: Events, shards: int) -> Iterator[tuple[int, bytes]]:
         order = np.argsort(shard_of, kind="stable")
         bounds = shard_of[order].searchsorted(np.arange(shards + 1)).tolist()
         for shard, (start, end) in enumerate(pairwise(bounds)):
-            if start < end:
-                yield from ((shard, data) for data in encoded(kind, order[start:end]))
+            waiting = [order[start:end]] if start < end else []
+            while waiting:
+                if len(data := encoded(kind, rows := waiting.pop())) <= _MOST_BYTES:
+                    yield shard, data
+                else:
+                    waiting += np.array_split(rows, len(data) // _MOST_BYTES + 1)
 
 
 def unpack(message: Record) -> Entry:
