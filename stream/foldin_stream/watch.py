@@ -1,6 +1,7 @@
 """Keeping an eye on Kafka: does it answer, and are the topics still the ones we started with?"""
 
 import time
+from collections import deque
 from contextlib import suppress
 from threading import Event
 
@@ -30,7 +31,8 @@ class Watch:
     def __init__(
         self, settings: Settings, admin: AdminClient, topics: dict[str, Topic], stop: Event
     ) -> None:
-        self._settings, self._admin, self._topics, self._stop = settings, admin, topics, stop
+        self._settings, self._admin, self._stop = settings, admin, stop
+        self._topics = deque(topics.values())
         self._silent_since: float | None = None
         self.hindrance: str | None = None
 
@@ -40,24 +42,25 @@ class Watch:
             with suppress(StreamError):
                 raise StartOverError("Kafka is back after an outage", new_admin(self._settings))
         else:
-            self._describe_topics()
+            self._describe_next_topic()
             self._stop.wait(_EVERY_SECONDS)
 
     def close(self) -> None:
         pass
 
-    def _describe_topics(self) -> None:
-        asked_at, asked = time.monotonic(), TopicCollection(list(self._topics))
+    def _describe_next_topic(self) -> None:
+        """One at a time, because confluent-kafka leaks a hundred bytes with each description."""
+        topic, asked_at = self._topics[0], time.monotonic()
+        asked = TopicCollection([topic.name])
         answers = self._admin.describe_topics(asked, request_timeout=_ANSWER_SECONDS)
-        hindrance, silent = None, False
-        for name, answer in answers.items():
-            try:
-                if str(answer.result().topic_id) != self._topics[name].id:
-                    # Consumers and producers would carry on as if it were the same.
-                    raise StartOverError(f"{name} was deleted and made again", self._admin)
-            except KafkaException as failure:
-                hindrance = f"cannot describe {name}: {failure.args[0].str()}"
-                silent = is_passing(failure.args[0])
-        self.hindrance = hindrance
-        self._silent_since = (self._silent_since or asked_at) if silent else None
+        try:
+            if str(answers[topic.name].result().topic_id) != topic.id:
+                # Consumers and producers would carry on as if it were the same.
+                raise StartOverError(f"{topic.name} was deleted and made again", self._admin)
+            self.hindrance = self._silent_since = None
+            self._topics.rotate()
+        except KafkaException as failure:
+            error = failure.args[0]
+            self.hindrance = f"cannot describe {topic.name}: {error.str()}"
+            self._silent_since = (self._silent_since or asked_at) if is_passing(error) else None
         self._admin.poll(0)  # or its errors would pile up

@@ -1,5 +1,6 @@
 """Three Kafka nodes that can be killed and started again."""
 
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -28,10 +29,6 @@ REPLICATED = {
     "transaction.state.log.min.isr": 2,
 }
 
-# After a whole cluster is killed, Kafka 4.2's group coordinator at times logs this and lets nobody
-# join until its broker is restarted.
-_WEDGED = "HighWatermarkUpdate failed due to No in-memory snapshot"
-
 
 class Cluster(ExitStack):
     def __init__(self, folder):
@@ -59,10 +56,15 @@ class Cluster(ExitStack):
         for _ in range(3):  # a broker that has just started may answer from before its death
             time.sleep(0.7)
             eventually(whole, 180)
-        if wedged := [node for node, at in self.running.items() if _WEDGED in at.log.read_text()]:
-            self.wedged += 1
-            self.kill(*wedged)
-            self.start_missing()
+
+    def restart_coordinator(self, group):
+        """After the whole cluster was killed, it at times lets no new consumer join."""
+        admin = AdminClient({"bootstrap.servers": self.bootstrap, "log_level": 0})
+        found = admin.describe_consumer_groups([group])[group].result()
+        self.wedged += 1
+        shutil.copy(self.running[found.coordinator.id].log, self.folder / f"hung-{self.wedged}.txt")
+        self.kill(found.coordinator.id)
+        self.start_missing()
 
     def kill(self, *nodes):
         for process in [self.running.pop(node).process for node in nodes]:

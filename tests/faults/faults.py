@@ -54,6 +54,10 @@ def restart_all_brokers(rig):
         worker.answers("/readyz", 503)
         worker.answers("/healthz", 200)
     rig.cluster.start_missing()
+    try:
+        eventually(lambda: _assert(all(w.probe("/readyz")[0] == 200 for w in rig.workers)), 25)
+    except AssertionError:
+        rig.cluster.restart_coordinator(f"{rig.deployment.prefix}foldin.fold")
     rig.wait_until_ready()
 
 
