@@ -10,7 +10,7 @@ demo: .venv/$(if $(filter spark,$(ENGINE)),test,base).installed java
 install: .venv/base.installed
 
 test: lint java
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/test.installed
 	$(BIN)/ruff check

@@ -110,6 +110,7 @@ def test_the_gate_allows_for_noise_and_for_users_whose_errors_go_together():
     assert one_user_worse.candidate == pytest.approx(all_worse.candidate, abs=0.01)
     assert objection_to(Scores(new=one_user_worse), 1) is None
     assert objection_to(Scores(new=all_worse), 1)
+    assert _compare(serving, serving + 1, users // 5) is None
     assert objection_to(Scores(new=Comparison(10**6, 1.0, 1.005, 1e-5)), 1) is None
 
 

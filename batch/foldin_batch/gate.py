@@ -19,6 +19,7 @@ from foldin_batch.succession import Succession
 
 _NEW_SHARE, _OLD_SHARE = 0.2, 0.05
 _FEWEST, _MOST = 30, 20_000
+_FEWEST_USERS = 10
 _END_OF_TIME = np.iinfo(np.int64).max
 _STANDARD_ERRORS = 3.0
 _WORSE_ON_NEW, _FAR_WORSE_ON_OLD = 0.01, 0.1
@@ -125,9 +126,14 @@ def _vectors_of(fit: Fit, exam: Events) -> Vectors:
 
 def _compare(serving: Doubles, candidate: Doubles, users: Int32s) -> Comparison | None:
     """From squared errors. One user's errors go together, so the noise is reckoned by user."""
-    if not len(users):
+    if (groups := len(np.unique(users))) < _FEWEST_USERS:
         return None
     rmses, differences = (serving.mean() ** 0.5, candidate.mean() ** 0.5), candidate - serving
     by_user = np.bincount(users, differences - differences.mean())
-    error = np.linalg.norm(by_user) / len(users) / max(sum(rmses), 1e-12)
+    error = (
+        np.linalg.norm(by_user)
+        * (groups / (groups - 1)) ** 0.5
+        / len(users)
+        / max(sum(rmses), 1e-12)
+    )
     return Comparison(len(users), float(rmses[0]), float(rmses[1]), float(error))

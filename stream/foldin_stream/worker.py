@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import count
 from threading import Event
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from confluent_kafka.admin import AdminClient
 
@@ -88,9 +88,17 @@ def _run_stages(settings: Settings, admin: AdminClient, health: Health, stop: Ev
         give_up.set()
         done, unfinished = wait(running, _LEAVING_SECONDS)
         if unfinished:
-            for error in filter(None, (stage.exception() for stage in done)):
-                _log.error("%s", error)
-            _log.error("could not finish the batch: the next worker will")
-            os._exit(1)  # a thread that is stuck in a library cannot be cancelled
+            _abandon([error for stage in done if (error := stage.exception())], stop)
     for stage in running:
         stage.result()
+
+
+def _abandon(errors: list[BaseException], stop: Event) -> NoReturn:
+    """A thread that is stuck in a library cannot be cancelled: only ending the process frees it."""
+    for error in errors:
+        _log.error("%s", error)
+    if not stop.is_set() and any(isinstance(error, StartOverError) for error in errors):
+        _log.warning("a Kafka client will not close, so starting over as a new process")
+        os.execv(sys.executable, sys.orig_argv)
+    _log.error("could not finish the batch: the next worker will")
+    os._exit(1)

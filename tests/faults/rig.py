@@ -75,8 +75,10 @@ class Rig:
         before = eventually(updates)
 
         def moved():
+            nonlocal before
             self.assert_all_run()
-            assert updates() > before
+            before = min(before, now := updates())  # a worker that starts over counts from 0
+            assert now > before
 
         eventually(moved)
 
