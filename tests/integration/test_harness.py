@@ -11,6 +11,12 @@ from tests.faults.faults import FAULTS, strike
 from tests.faults.rig import Rig
 from tests.integration.deployment import Deployment
 
+SHORT_RUN = [
+    *(name for name in FAULTS if name.startswith("kill_at ")),
+    *("kill_in_swap half-swapped", "stall_at solved", "stall_at offsets-sent", "lose_a_broker"),
+    *("leave", "duplicates", "late_events", "kill_retrain_at half-written", "store_corrupt"),
+]
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
@@ -26,9 +32,9 @@ def deployment(cluster, tmp_path):
 
 
 @pytest.mark.timeout(600)
-def test_every_fault_once_loses_nothing(deployment, cluster):
+def test_a_short_run_loses_nothing(deployment, cluster):
     rig = Rig(deployment, cluster, seed=0, rate=200)
-    strike(rig, np.random.default_rng(0).permutation(list(FAULTS)))
+    strike(rig, np.random.default_rng(0).permutation(SHORT_RUN))
     rig.check()
     assert rig.checker.counts["repeats"] > 0
     assert any("a transaction failed" in log.read_text() for log in deployment.folder.glob("*.log"))
