@@ -41,6 +41,7 @@ def stall_at(rig, step):
 
 
 def lose_a_broker(rig):
+    rig.wait_until_ready()
     rig.cluster.kill(rig.random.choice(NODES))
     time.sleep(5)  # until the others have noticed
     rig.wait_for_progress()

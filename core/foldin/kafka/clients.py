@@ -54,10 +54,11 @@ def _imported(name: str) -> object:
 def new_admin(settings: Settings) -> AdminClient:
     """A client that has reached the cluster."""
     errors: list[KafkaError] = []
-    admin = AdminClient(_configuration(settings, {"error_cb": errors.append}))
-    for _ in range(10):
+    for seconds in 1, 1, 2, 2, 4:
+        # A new one each time: a client keeps asking the broker that it picked, even a dead one.
+        admin = AdminClient(_configuration(settings, {"error_cb": errors.append}))
         try:
-            admin.describe_cluster(request_timeout=1).result()
+            admin.describe_cluster(request_timeout=seconds).result()
             return admin
         except KafkaException:
             admin.poll(0)
