@@ -7,10 +7,12 @@ from collections import Counter
 
 import msgspec
 import numpy as np
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
+from foldin.kafka.clients import new_admin
+from foldin.kafka.topics import end_offsets, existing
+from foldin.settings import Settings
 from tests.helpers import as_tuples
-from tests.integration.deployment import eventually
 from tests.reference import expected_table
 
 TOLERANCE = 1e-4
@@ -52,15 +54,10 @@ class Checker:
     def _news(self, name):
         topic, consumer = self._deployment.prefix + name, self._consumer
 
-        def find_ends():
-            try:
-                partitions = consumer.list_topics(topic, 10).topics[topic].partitions
-                asked = (TopicPartition(topic, at) for at in partitions)
-                return {at.partition: consumer.get_watermark_offsets(at, 10)[1] for at in asked}
-            except KafkaException as error:
-                raise AssertionError(error) from None
-
-        ends, positions = eventually(find_ends), self._positions.setdefault(topic, {})
+        # Past open transactions too: a dead worker's hides later commits until it times out.
+        admin = new_admin(Settings(bootstrap=self._deployment.bootstrap))
+        ends = dict(enumerate(end_offsets(admin, existing(admin, topic))))
+        positions = self._positions.setdefault(topic, {})
         wanted = [TopicPartition(topic, at, positions.get(at, OFFSET_BEGINNING)) for at in ends]
         consumer.assign(wanted)
         deadline = time.monotonic() + 300
