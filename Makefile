@@ -42,6 +42,6 @@ $(BIN)/pip:
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-header --no-annotate --group build
 lock:
-	$(COMPILE) --extra spark --group bench -o requirements/bench.txt
-	$(COMPILE) --extra spark --group test -c requirements/bench.txt -o requirements/test.txt
+	$(COMPILE) --all-extras --group bench -o requirements/bench.txt
+	$(COMPILE) --all-extras --group test -c requirements/bench.txt -o requirements/test.txt
 	$(COMPILE) -c requirements/test.txt -o requirements/base.txt

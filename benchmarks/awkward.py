@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldin.corpus import numbered
-from foldin.ids import Ids
+from foldin.ids import Ids, numbered
 from foldin.ratings import Ratings
 
 Split = tuple[Ratings, Ratings]

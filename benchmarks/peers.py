@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 from river import optim, reco
 from threadpoolctl import threadpool_limits
 
-from foldin.corpus import numbered
+from foldin.ids import numbered
 from foldin.ratings import Ratings
 from foldin_evaluate.experiments.ranking import TOP, Recommender
 from foldin_evaluate.study import rmse

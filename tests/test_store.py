@@ -41,7 +41,7 @@ def test_only_the_ratings_of_the_shards_asked_for_are_read(store, ratings):
     assert set(shards_of(events.users, 4)) == {1, 3}
 
 
-@pytest.mark.parametrize("name", ["manifest.json", "users.arrow", "item-ratings-002.arrow"])
+@pytest.mark.parametrize("name", ["manifest.json", "users.arrow", "item-ratings-002-00000.arrow"])
 @pytest.mark.parametrize("damage", ["truncated", "altered", "missing"])
 def test_a_damaged_file_is_named(store, name, damage):
     path = store.root / store.current().folder / name
@@ -103,7 +103,7 @@ def test_a_later_format_is_refused(store):
 def test_stores_that_cannot_be_used(tmp_path):
     with pytest.raises(FoldinError, match="no snapshot"):
         foldin.load(tmp_path / "nothing")
-    with pytest.raises(FoldinError, match="must be a folder"):
+    with pytest.raises(FoldinError, match="not ftp://"):
         foldin.load("ftp://localhost/models")
 
 
@@ -122,6 +122,6 @@ def test_training_again_merges_by_stamp_and_keeps_the_place_in_the_log(store, sn
 
 
 def test_a_file_on_another_scale_than_the_store_is_refused(store):
-    with pytest.raises(FoldinError, match="80 is outside"):
+    with pytest.raises(FoldinError, match="20 is outside"):
         jobs.train(Settings(str(store.root)), [Ratings([1, 2], [1, 1], [80, 20])], print)
     assert store.newest() == 1

@@ -53,7 +53,7 @@ def test_more_of_the_same_is_promoted_with_the_held_out_ratings(store, many, mon
     unseen, real = [], candidate.Gate.scores
 
     def spy(gate, fit):
-        unseen.append(int(gate.held.sum()))
+        unseen.append(gate.held.size)
         return real(gate, fit)
 
     monkeypatch.setattr(candidate.Gate, "scores", spy)

@@ -8,8 +8,9 @@ import scipy.sparse
 import foldin
 from benchmarks.awkward import AWKWARD, biases_alone
 from foldin import FoldinError, Ratings
-from foldin.als.matrix import halves, local_engine
+from foldin.als.matrix import halves
 from foldin.als.sweeps import start, sweep
+from foldin.parts import LOCAL
 from foldin.recipe import Recipe
 from foldin.solver.problem import Units
 from foldin.synthetic import synthetic_ratings
@@ -39,7 +40,8 @@ def test_plain_model_recovers_it_too():
 
 def test_learned_noise_is_the_expected_squared_error(ratings):
     users, items = ratings.users.codes, ratings.items.codes
-    both = halves(scipy.sparse.csr_array((ratings.values, (users, items))), 5, local_engine)
+    matrix = scipy.sparse.csr_array((ratings.values, (users, items)))
+    both = halves(LOCAL.holding(matrix), np.bincount(items), 5)
     fit = start(*both, Recipe(rank=5), Units(3.4, 1.1, biased=True))
     fit = sweep(sweep(fit, *both), *both)
 

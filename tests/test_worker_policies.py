@@ -87,7 +87,7 @@ def test_topics_are_safe_as_created_and_not_with_less(replicas, in_sync):
 def test_logs_hide_secrets(structured):
     lines, secret = Lines(), 'se"cr\\et'
     kafka = {"sasl.password": secret, "sasl.username": "ada", "ssl.key.pem": ""}
-    lines.structured, lines.secrets = structured, Settings(kafka=kafka).secrets
+    lines.structured, lines.secrets = structured, Settings(kafka=kafka).secrets.values()
     line = lines.format(
         logging.makeLogRecord({"msg": "ada with %s", "args": (secret,), "model": 7})
     )

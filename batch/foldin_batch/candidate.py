@@ -1,23 +1,24 @@
 """Training a successor: cold, through the gate, and turned to match the serving model."""
 
-from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import NamedTuple
 
-from foldin.als.loop import OnSweep, Progress
-from foldin.als.matrix import Engine, local_engine
+from foldin.als.loop import OnSweep, Progress, Trial
 from foldin.als.sweeps import Fit
+from foldin.arrays import Bools
 from foldin.corpus import Corpus
 from foldin.errors import InputError
+from foldin.gathering import Part
+from foldin.history import History
 from foldin.recipe import Recipe
-from foldin.scale import outside, plausible_scale
+from foldin.scale import Scale, outside, plausible_scale
 from foldin.settings import Settings
 from foldin.snapshot import Snapshot
 from foldin.store import Manifest
 from foldin.store.reviews import Review
-from foldin.training import Trial, fit_corpus
+from foldin.training import fit_corpus
 from foldin_batch.gate import Gate, objection_to
 from foldin_batch.rotation import rotated
-from foldin_batch.spark import spark_engine
 from foldin_batch.succession import Succession
 
 
@@ -47,7 +48,6 @@ def next_recipe(settings: Settings, parent: Manifest | None, request: Request) -
 
 
 def train_candidate(
-    settings: Settings,
     serving: Snapshot | None,
     corpus: Corpus,
     recipe: Recipe,
@@ -55,13 +55,12 @@ def train_candidate(
     on_sweep: OnSweep,
 ) -> tuple[Fit, Progress, Review]:
     review = Review(request.trigger)
-    if not corpus.rated.any():
+    if not corpus.tally.size:
         objection = "there are no ratings to train on"
         raise RejectedError(Review(request.trigger, objection=objection), "send or train some")
     if serving is None:
         _refuse_wild_ratings(corpus, recipe, request)
-        with _engine(settings) as engine:
-            return *fit_corpus(corpus, recipe, engine, on_sweep), review
+        return *fit_corpus(corpus, recipe, on_sweep), review
 
     succession = Succession(serving, corpus)
     gate = Gate(succession, recipe)
@@ -75,27 +74,25 @@ def train_candidate(
         if review.objection and not request.force:
             raise RejectedError(review, "if that is to be expected, add --force")
 
-    with _engine(settings) as engine:
-        trial = Trial(gate.held, judge) if gate.held.any() else None
-        fit, progress = fit_corpus(corpus, recipe, engine, on_sweep, trial)
+    trial = Trial(gate.held, judge) if gate.held.size else None
+    fit, progress = fit_corpus(corpus, recipe, on_sweep, trial)
     return rotated(fit, succession), progress, review
 
 
 def _refuse_wild_ratings(corpus: Corpus, recipe: Recipe, request: Request) -> None:
     """Without a snapshot or a scale, intake had nothing to hold them to."""
-    values = corpus.by_user.values
-    if (wild := outside(values, recipe.scale or plausible_scale(values))).any():
-        found = corpus.events(wild)
+    scale = recipe.scale or plausible_scale(corpus.tally.sample)
+    if outside(corpus.tally.extremes, scale).any():
+        wild = partial(_off_scale, scale)
+        count, one = sum(corpus.sizes(wild)), corpus.sample(wild, lambda _: 1, recipe.seed)
         objection = (
-            f"{len(found):,} rating(s) are far off the scale, such as {found.values[0]:g} "
-            f"by {found.users[0]!r} for {found.items[0]!r}"
+            f"{count:,} rating(s) are far off the scale, such as {one.values[0]:g} "
+            f"by {corpus.ids['user'][one.owners[0]]!r} for {corpus.ids['item'][one.others[0]]!r}"
         )
         raise RejectedError(
             Review(request.trigger, objection=objection), "delete them or set scale"
         )
 
 
-def _engine(settings: Settings) -> AbstractContextManager[Engine]:
-    if settings.engine == "spark":
-        return spark_engine(settings.spark_master)
-    return nullcontext(local_engine)
+def _off_scale(scale: Scale | None, part: Part) -> tuple[History, Bools]:
+    return part.pairs, outside(part.pairs.values, scale)

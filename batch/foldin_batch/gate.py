@@ -1,21 +1,22 @@
 """Scoring a candidate beside the serving model, on ratings that are held out of both."""
 
-from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
 
 from foldin.als.sweeps import Fit
-from foldin.arrays import Doubles, Floats, Int32s, Int64s
-from foldin.events import Events
-from foldin.fold.state import State
-from foldin.ids import KINDS, Ids, Kind
+from foldin.arrays import Bools, Doubles, Floats, Int32s
+from foldin.gathering import Part
+from foldin.history import History, last_words, overlay
+from foldin.ids import Kind
+from foldin.located import Located
 from foldin.ranking import predicted_ratings
 from foldin.recipe import Recipe
 from foldin.snapshot import Facts, as_vectors
 from foldin.store.reviews import Comparison, Scores
 from foldin_batch.rotation import rotated
-from foldin_batch.succession import Succession
+from foldin_batch.succession import News, Succession
 
 _NEW_SHARE, _OLD_SHARE = 0.2, 0.05
 _FEWEST, _MOST = 30, 20_000
@@ -28,39 +29,31 @@ Vectors = dict[Kind, Floats]
 
 class Gate:
     def __init__(self, succession: Succession, recipe: Recipe) -> None:
-        self._succession, corpus, serving = succession, succession.corpus, succession.earlier
-        random, then = np.random.default_rng(recipe.seed), serving.sides["user"].history
-        was_rated = ~np.isnan(then.values)
-        unseen = corpus.in_window(recipe.window_days).copy()
-        unseen[succession.places[was_rated]] = False
-        new = _sample(random, np.flatnonzero(unseen), _NEW_SHARE)
-        in_window = then.times >= corpus.window_start(recipe.window_days)
-        old = _sample(random, np.flatnonzero(was_rated & in_window), _OLD_SHARE)
-
-        self.held = np.zeros(corpus.by_user.size, np.bool_)
-        self.held[new] = self.held[succession.places[old]] = True
-        self._new = self._exam(new, corpus.by_user.values[new])
+        self._succession, corpus = succession, succession.corpus
+        since = corpus.window_start(recipe.window_days)
+        new = corpus.sample(partial(_unseen, since), partial(_size, _NEW_SHARE), recipe.seed)
         # With the values they had: new ratings that overwrite the old ones must not excuse them.
-        self._old = self._exam(succession.places[old], then.values[old])
+        old = corpus.sample(partial(_seen, since), partial(_size, _OLD_SHARE), recipe.seed)
+        self.held = Located.joined([new, old])
         # The serving model forgets the older sample as far as fold-in can make it.
-        nothing, last = np.full(len(old), np.nan, np.float32), np.full(len(old), _END_OF_TIME)
-        forgetting = replace(self._old, values=nothing, times=last)
-        live = succession.folded(succession.changed & ~self.held).with_events(forgetting)
-        self._live = _vectors_in(live, self._new)
-        self._forgetful = _vectors_in(State.of(serving).with_events(forgetting), self._old)
+        nothing, last = np.full_like(old.values, np.nan), np.full_like(old.times, _END_OF_TIME)
+        forgetting = old._replace(values=nothing, times=last)
+        self._served = [
+            (new, self._vectors(new, partial(_all_but, new, forgetting))),
+            (old, self._vectors(old, partial(_own, forgetting))),
+        ]
 
     def scores(self, fit: Fit) -> Scores:
         fit, scale = rotated(fit, self._succession), self._succession.earlier.facts.accepted_scale
-        served = [(self._new, self._live), (self._old, self._forgetful)]
-        exams = [(exam, serving, _vectors_of(fit, exam)) for exam, serving in served]
+        exams = [(exam, serving, _vectors_of(fit, exam)) for exam, serving in self._served]
 
-        def errors(exam: Events, users: Vectors, items: Vectors) -> Doubles:
+        def errors(exam: Located, users: Vectors, items: Vectors) -> Doubles:
             predicted = predicted_ratings(users["user"], items["item"], scale or (-np.inf, np.inf))
             squares: Doubles = np.square(predicted - exam.values, dtype=np.float64)
             return squares
 
         new, old = (
-            _compare(errors(exam, serving, serving), errors(exam, ours, ours), exam.users.codes)
+            _compare(errors(exam, serving, serving), errors(exam, ours, ours), exam.owners)
             for exam, serving, ours in exams
         )
         if old:
@@ -73,12 +66,10 @@ class Gate:
         mixes = errors(exam, serving, ours), errors(exam, ours, serving)
         return Scores(new, old, *(float(mix.mean() / before) ** 0.5 for mix in mixes))
 
-    def _exam(self, places: Int64s, values: Floats) -> Events:
-        corpus = self._succession.corpus
-        pairs = corpus.by_user
-        users = pairs.owners[pairs.starts.searchsorted(places, side="right") - 1]
-        ids = Ids(corpus.ids["user"], users), Ids(corpus.ids["item"], pairs.others[places])
-        return Events(*ids, values, pairs.times[places], pairs.origins[places])
+    def _vectors(self, exam: Located, news: News) -> Vectors:
+        return {
+            kind: self._succession.folded(kind, rows, news).vectors for kind, rows in _ids(exam)
+        }
 
 
 def objection_to(scores: Scores, rating_deviation: float) -> str | None:
@@ -107,20 +98,37 @@ def _error_on_unseen(facts: Facts, new: Comparison | None) -> float:
     return new.serving if new else facts.rating_deviation
 
 
-def _sample(random: np.random.Generator, among: Int64s, share: float) -> Int64s:
-    size = min(int(len(among) * share), _MOST)
-    return np.sort(random.choice(among, size if size >= _FEWEST else 0, replace=False))
+def _unseen(since: int, part: Part) -> tuple[History, Bools]:
+    return part.pairs, part.pairs.rated_since(since) & np.isnan(part.since_earlier()[1])
 
 
-def _vectors_in(state: State, exam: Events) -> Vectors:
-    rows = {kind: state.directories[kind].find(exam.ids(kind)) for kind in KINDS}
-    return {kind: state.sides[kind].states(rows[kind]).vectors for kind in KINDS}
+def _seen(since: int, part: Part) -> tuple[History, Bools]:
+    return part.earlier, part.earlier.rated_since(since)
 
 
-def _vectors_of(fit: Fit, exam: Events) -> Vectors:
+def _size(share: float, among: int) -> int:
+    size = min(int(among * share), _MOST)
+    return size if size >= _FEWEST else 0
+
+
+def _own(events: Located, part: Part) -> History:
+    return last_words(*events.take(np.isin(events.owners, part.pairs.owners)))
+
+
+def _all_but(held: Located, forgetting: Located, part: Part) -> History:
+    changed, _ = part.since_earlier()
+    changed[part.places(held)] = False
+    return overlay(part.pairs.where(changed), _own(forgetting, part), part.pairs.owners)
+
+
+def _ids(exam: Located) -> list[tuple[Kind, Int32s]]:
+    return [("user", exam.owners), ("item", exam.others)]
+
+
+def _vectors_of(fit: Fit, exam: Located) -> Vectors:
     return {
-        kind: as_vectors(kind, factors.means[exam.ids(kind).codes], fit.units)
-        for kind, factors in zip(KINDS, (fit.users, fit.items), strict=True)
+        kind: as_vectors(kind, factors.means[rows], fit.units)
+        for (kind, rows), factors in zip(_ids(exam), (fit.users, fit.items), strict=True)
     }
 
 

@@ -1,32 +1,37 @@
 """The three ways to a new snapshot: from rating files, from the log, and from an older one."""
 
 import logging
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple, TypeVar
 
-import numpy as np
 from confluent_kafka import KafkaException
 from msgspec.structs import replace
 
 from foldin.als.loop import OnSweep, Progress
-from foldin.corpus import Corpus
 from foldin.errors import FoldinError, InputError, StoreError
-from foldin.events import FILE_START, Events
+from foldin.files.portions import portions_of
 from foldin.kafka.clients import new_admin
+from foldin.parts import LOCAL, Engine
+from foldin.places import Location
 from foldin.ratings import Ratings
 from foldin.scale import check_scale, plausible_scale
 from foldin.settings import Settings
 from foldin.snapshot import Snapshot
 from foldin.store import LogPosition, Manifest, Store
 from foldin.store.reviews import Review
-from foldin.training import as_snapshot
-from foldin.wire.log import as_events
+from foldin.tally import Tally
+from foldin.training import as_snapshot, histories
+from foldin_batch import sources
 from foldin_batch.candidate import RejectedError, Request, next_recipe, train_candidate
-from foldin_batch.log_reader import read_log
+from foldin_batch.log_reader import unread
 from foldin_batch.pruning import oldest_kept, trim_log
 from foldin_batch.rollback import restored
+from foldin_batch.sources import Gathered, Source
+from foldin_batch.spark.session import spark_engine
 from foldin_batch.succession import Succession
 
+Result = TypeVar("Result")
 _log = logging.getLogger("foldin.retrain")
 
 
@@ -35,29 +40,32 @@ class NotPromotedError(FoldinError):
 
 
 class _Inputs(NamedTuple):
-    parent: Manifest | None
     serving: Snapshot | None
-    corpus: Corpus
-    file_rows: int
+    gathered: Gathered
     log: LogPosition | None
 
 
 def train(
-    settings: Settings, files: Sequence[Ratings], on_sweep: OnSweep, request: Request = Request()
+    settings: Settings,
+    files: Sequence[Location | Ratings],
+    on_sweep: OnSweep,
+    request: Request = Request(),
 ) -> Manifest:
     """Merge ratings into those of the current snapshot, if any, and keep its place in the log."""
-    parent = Store(settings.store).current()
+    store, portions = Store(settings.store), [own for file in files for own in portions_of(file)]
+    parent = store.current()
     scale = next_recipe(settings, parent, request).scale
     scale = scale or (parent.facts.accepted_scale if parent else None)
-    scale = scale or plausible_scale(np.concatenate([ratings.values for ratings in files]))
-    added, file_rows = [], parent.facts.file_rows if parent else 0
-    for ratings in files:
-        check_scale(ratings.values, scale)
-        added.append(ratings.stamped(FILE_START + file_rows))
-        file_rows += len(ratings)
-    serving = Store(settings.store).open(parent) if parent else None
-    corpus, log = _merged(serving, added), parent.log if parent else None
-    return _succeed(settings, _Inputs(parent, serving, corpus, file_rows, log), request, on_sweep)
+
+    def check(tally: Tally) -> None:
+        check_scale(tally.extremes, scale or plausible_scale(tally.sample))
+
+    with _engine(settings) as engine:
+        serving, stored = _opened(engine, store, parent) if parent else (None, [])
+        added = sources.of_files(engine, portions)
+        gathered = sources.gather(engine, stored, added, _file_rows(parent), check)
+        inputs = _Inputs(serving, gathered, parent.log if parent else None)
+        return _succeed(settings, parent, inputs, request, on_sweep)
 
 
 def retrain(settings: Settings, on_sweep: OnSweep, request: Request = Request()) -> Manifest:
@@ -67,9 +75,19 @@ def retrain(settings: Settings, on_sweep: OnSweep, request: Request = Request())
     next_recipe(settings, parent, request)  # fails early
     if parent and request.decided_on not in (None, parent.model):
         raise NotPromotedError(f"not promoted: model {parent.model} has just been made")
-    manifest = _succeed(settings, _with_log(settings, parent, request.new_log), request, on_sweep)
+    admin = new_admin(settings)
+    with _engine(settings) as engine:
+
+        def with_log(base: Manifest | None) -> _Inputs:
+            serving, stored = _opened(engine, store, base) if base else (None, [])
+            spans, end = unread(settings, admin, base.log if base else None, request.new_log)
+            added = sources.of_log(engine, settings, spans)
+            return _Inputs(serving, sources.gather(engine, stored, added, _file_rows(parent)), end)
+
+        inputs = _on_sound(store, parent, with_log) if parent else with_log(None)
+        manifest = _succeed(settings, parent, inputs, request, on_sweep)
     try:
-        trim_log(settings, new_admin(settings), manifest)
+        trim_log(settings, admin, manifest)
     except (FoldinError, KafkaException) as error:
         _log.warning("could not trim the log, so it goes on growing: %s", error)
     return manifest
@@ -84,17 +102,29 @@ def roll_back(settings: Settings, to: int | None) -> Manifest:
         raise InputError(
             f"there is no older model to go back to: the current one is {parent.model}"
         )
-    older = store.open(store.manifest(to))
-    # The stream folds the log in by itself, so a rollback needs no Kafka.
-    base, serving = _sound_snapshot(store, parent)
-    corpus, facts = _merged(serving, []), older.facts
-    fit, progress = (
-        restored(Succession(older, corpus)),
-        Progress(facts.sweeps, facts.validation_rmse),
-    )
-    snapshot = as_snapshot(corpus, fit, progress, facts.recipe, parent.facts.file_rows)
-    review = Review(f"rollback to {to}", pauses=True, factors_of=to)
-    return store.promote(snapshot, parent, parent.shards, base.log, review)
+    with _engine(settings) as engine:
+        older, then = _opened(engine, store, store.manifest(to))
+
+        def with_all_since(base: Manifest) -> tuple[Gathered, LogPosition | None]:
+            """The stream folds the log in by itself, so a rollback needs no Kafka."""
+            _, now = _opened(engine, store, base)
+            return sources.gather(engine, then, now, _file_rows(parent)), base.log
+
+        (corpus, file_rows), log = _on_sound(store, parent, with_all_since)
+        fit, facts = restored(Succession(older, corpus)), older.facts
+        progress = Progress(facts.sweeps, facts.validation_rmse)
+        snapshot = as_snapshot(corpus, fit, progress, facts.recipe, file_rows)
+        review = Review(f"rollback to {to}", pauses=True, factors_of=to)
+        ratings = histories(corpus, facts.recipe)
+        return store.promote(snapshot, parent, parent.shards, log, review, ratings)
+
+
+def _engine(settings: Settings) -> AbstractContextManager[Engine]:
+    return spark_engine(settings) if settings.engine == "spark" else nullcontext(LOCAL)
+
+
+def _file_rows(parent: Manifest | None) -> int:
+    return parent.facts.file_rows if parent else 0
 
 
 def _model_before(store: Store, manifest: Manifest) -> int:
@@ -104,37 +134,35 @@ def _model_before(store: Store, manifest: Manifest) -> int:
     return manifest.model - 1
 
 
-def _with_log(settings: Settings, parent: Manifest | None, new_log: bool) -> _Inputs:
-    base, serving = _sound_snapshot(Store(settings.store), parent) if parent else (None, None)
-    start = base.log if base else None
-    entries, position = read_log(settings, new_admin(settings), start, from_earliest=new_log)
-    corpus = _merged(serving, [as_events([entry.record for entry in entries])])
-    return _Inputs(parent, serving, corpus, parent.facts.file_rows if parent else 0, position)
+def _opened(engine: Engine, store: Store, manifest: Manifest) -> tuple[Snapshot, list[Source]]:
+    """Its factors here, and its ratings for the engine to read."""
+    bare = store.open(manifest, shards=[])
+    return bare, sources.of_snapshot(engine, store.tables(manifest), bare)
 
 
-def _merged(snapshot: Snapshot | None, added: list[Events]) -> Corpus:
-    return Corpus.of(Events.joined([snapshot.events(), *added] if snapshot else added))
-
-
-def _sound_snapshot(store: Store, manifest: Manifest) -> tuple[Manifest, Snapshot]:
+def _on_sound(store: Store, manifest: Manifest, read: Callable[[Manifest], Result]) -> Result:
     """A damaged snapshot's ratings are in its parent and the log, unless it added files."""
     try:
-        return manifest, store.open(manifest)
+        return read(manifest)
     except StoreError as error:
         parent = store.manifest(manifest.model - 1) if manifest.model > 1 else None
         if not parent or parent.facts.file_rows != manifest.facts.file_rows:
             raise
         _log.warning("%s; using model %d and the log", error, parent.model)
-        return _sound_snapshot(store, parent)
+        return _on_sound(store, parent, read)
 
 
-def _succeed(settings: Settings, inputs: _Inputs, request: Request, on_sweep: OnSweep) -> Manifest:
-    store, (parent, serving, corpus, file_rows, log) = Store(settings.store), inputs
+def _succeed(
+    settings: Settings,
+    parent: Manifest | None,
+    inputs: _Inputs,
+    request: Request,
+    on_sweep: OnSweep,
+) -> Manifest:
+    store, (serving, (corpus, file_rows), log) = Store(settings.store), inputs
     recipe = next_recipe(settings, parent, request)
     try:
-        fit, progress, review = train_candidate(
-            settings, serving, corpus, recipe, request, on_sweep
-        )
+        fit, progress, review = train_candidate(serving, corpus, recipe, request, on_sweep)
     except RejectedError as rejected:
         store.journal.reject(parent.model if parent else 0, rejected.review)
         raise NotPromotedError(f"not promoted: {rejected}") from None
@@ -142,7 +170,7 @@ def _succeed(settings: Settings, inputs: _Inputs, request: Request, on_sweep: On
         review = replace(review, pauses=True)
     shards = len(log.offsets) if log else parent.shards if parent else settings.shards
     snapshot = as_snapshot(corpus, fit, progress, recipe, file_rows)
-    manifest = store.promote(snapshot, parent, shards, log, review)
+    manifest = store.promote(snapshot, parent, shards, log, review, histories(corpus, recipe))
     try:
         store.prune(oldest_kept(settings, manifest))
     except StoreError as error:

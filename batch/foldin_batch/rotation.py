@@ -10,14 +10,12 @@ from foldin_batch.succession import Succession
 
 def rotated(fit: Fit, succession: Succession) -> Fit:
     """By the rotation that brings the items closest, each weighted by its ratings in both."""
-    old, corpus, rows = succession.earlier.sides["item"], succession.corpus, succession.rows["item"]
+    old, rows = succession.earlier.sides["item"], succession.earlier_rows("item")
     if old.factors.means.shape[1] != fit.items.means.shape[1]:
         return fit
-    counts = np.bincount(corpus.by_user.others[corpus.rated], minlength=len(corpus.ids["item"]))
-    weights = np.minimum(old.counts[:-1], counts[rows]).astype(np.float64)[:, None]
-    left, _, right = np.linalg.svd(
-        (fit.items.means[rows, :-1] * weights).T @ old.factors.means[:-1, :-1]
-    )
+    counts = np.minimum(old.counts[rows], succession.corpus.counts["item"])
+    weighted = fit.items.means[:-1, :-1] * counts.astype(np.float64)[:, None]
+    left, _, right = np.linalg.svd(weighted.T @ old.factors.means[rows, :-1])
     turn = np.eye(len(left) + 1)  # the bias stays
     turn[:-1, :-1] = left @ right
     return fit._replace(users=_turned(fit.users, turn), items=_turned(fit.items, turn))

@@ -15,7 +15,7 @@ from foldin.times import as_time, now
 from foldin.wire.log import count_events
 from foldin_batch import jobs
 from foldin_batch.candidate import Request
-from foldin_batch.log_reader import read_log
+from foldin_batch.log_reader import entries_in, unread
 from foldin_batch.triggers import Situation, decide
 
 _LOOK_SECONDS = 2.0
@@ -54,8 +54,8 @@ class Lookout:
     def _new_events(self, manifest: Manifest | None) -> int:
         if (base := manifest.log if manifest else None) != self._base:
             self._base, self._counted_to, self._copies = base, base, 0
-        entries, end = read_log(self._settings, self._admin, self._counted_to)
-        self._copies += count_events(entries)
+        spans, end = unread(self._settings, self._admin, self._counted_to)
+        self._copies += count_events(entries_in(self._settings, spans))
         self._counted_to = end
         return self._copies // 2
 

@@ -1,51 +1,114 @@
-"""How the ratings at hand differ from those of an earlier snapshot."""
+"""An earlier snapshot with later ratings folded in, by the stream's code, where the ratings are."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from foldin.arrays import Bools, Int32s, Int64s
+from foldin.arrays import Bools, Floats, Int32s
 from foldin.corpus import Corpus
-from foldin.fold.state import State
-from foldin.ids import KINDS, Kind
-from foldin.index import Index
+from foldin.fold.layers import Layers
+from foldin.fold.step import fold
+from foldin.gathering import Part
+from foldin.history import History, last_words
+from foldin.ids import OTHER, Kind
+from foldin.index import UNKNOWN
+from foldin.located import Located, compacted
 from foldin.packed import packed
-from foldin.snapshot import Snapshot
+from foldin.snapshot import Snapshot, is_settled
+
+Rows = dict[Kind, Int32s]
+News = Callable[[Part], History]
+"""The events of a part that are to be folded in."""
+
+
+class Folded(NamedTuple):
+    vectors: Floats
+    moved: Bools
+
+
+class _Group(NamedTuple):
+    """Some owners' ratings then and their events since. Ids are positions in `rows`."""
+
+    rows: Rows
+    then: History
+    since: History
 
 
 class Succession:
-    """The corpus has every id and pair of the snapshot, if only as a delete mark."""
+    """The corpus has every id and pair of the snapshot, which is open without its ratings."""
 
     def __init__(self, earlier: Snapshot, corpus: Corpus) -> None:
         self.earlier, self.corpus = earlier, corpus
-        self.rows: dict[Kind, Int32s] = {  # in the corpus, of the snapshot's ids
-            kind: Index.of(packed(corpus.ids[kind])).find(packed(earlier.sides[kind].ids))[0]
-            for kind in KINDS
-        }
+        self._rows: Rows = {}  # in the snapshot, of the corpus's ids; newcomers are past its end
+        for kind, side in earlier.sides.items():
+            rows, _ = side.index.find(packed(corpus.ids[kind]))
+            new = np.flatnonzero(rows == UNKNOWN)
+            rows[new] = len(side.ids) + np.arange(len(new))
+            self._rows[kind] = rows
 
-    @cached_property
-    def places(self) -> Int64s:
-        """Where each pair of the snapshot is in the corpus."""
-        then, now = self.earlier.sides["user"].history, self.corpus.by_user
-        wanted = _pairs(self.rows["user"][then.owner_of_each()], self.rows["item"][then.others])
-        return _pairs(now.owner_of_each(), now.others).searchsorted(wanted)
+    def earlier_rows(self, kind: Kind) -> Int32s:
+        """For each id of the corpus. The average stands in for newcomers."""
+        return np.minimum(self._rows[kind], len(self.earlier.sides[kind].ids))
 
-    @cached_property
-    def changed(self) -> Bools:
-        """Pairs of the corpus whose last word came after the snapshot."""
-        then, now = self.earlier.sides["user"].history, self.corpus.by_user
-        changed = np.ones(now.size, np.bool_)
-        changed[self.places] = now.origins[self.places] != then.origins
-        changed[self.places] |= now.times[self.places] != then.times
-        return changed
+    def folded(self, kind: Kind, owners: Int32s, news: News) -> Folded:
+        """The vectors of these users or items of the corpus."""
+        earlier, rows, resting = self.earlier, self._rows, self.earlier_rows(kind)
+        wanted = np.zeros(len(resting), np.bool_)
+        wanted[owners] = True
+        if kind == "item":
+            wanted &= ~is_settled(earlier.sides[kind].counts[resting], earlier.facts.recipe)
+        count = self.corpus.parts.engine.count_for(int(self.corpus.counts[kind][wanted].sum()))
+        split = partial(_split, kind, wanted, news, count)
+        groups = self.corpus.parts.regroup(count, split, partial(_grouped, kind, rows)).kept()
+        needs = groups.run(_rows_of)
+        results = groups.run_each(lambda at: partial(_fold, kind, earlier.excerpt(needs[at])))
+        groups.release()
 
-    def folded(self, wanted: Bools) -> State:
-        """The snapshot with these pairs of the corpus folded in."""
-        return State.of(self.earlier).with_events(self.corpus.events(wanted))
+        folded = Folded(earlier.vectors[kind][resting[owners]], np.zeros(len(owners), np.bool_))
+        place = np.full(len(resting), -1)
+        solved = np.concatenate([need[kind] for need in needs])
+        place[solved] = np.arange(len(solved))
+        found = place[rows[kind][owners]]
+        for column, parts in zip(folded, zip(*results, strict=True), strict=True):
+            column[found >= 0] = np.concatenate(parts)[found[found >= 0]]
+        return folded
 
 
-def _pairs(users: Int32s, items: Int32s) -> Int64s:
-    pairs = users.astype(np.int64)
-    pairs <<= 32
-    pairs |= items
-    return pairs
+def changes(part: Part) -> History:
+    """Every last word that came after the snapshot."""
+    return part.pairs.where(part.since_earlier()[0])
+
+
+def _split(
+    kind: Kind, wanted: Bools, news: News, count: int, part: Part
+) -> Iterator[tuple[Located, ...]]:
+    both = (
+        own.seen_by(kind, wanted).split(count, len(wanted)) for own in (part.earlier, news(part))
+    )
+    return zip(*both, strict=True)
+
+
+def _grouped(kind: Kind, rows: Rows, pieces: list[tuple[Located, ...]]) -> _Group:
+    known = sum(then.size for then, _ in pieces)
+    events = Located.joined([then for then, _ in pieces] + [since for _, since in pieces])
+    used, columns = {}, []
+    for side, column in (kind, events.owners), (OTHER[kind], events.others):
+        used[side], positions = compacted(rows[side][column], len(rows[side]))
+        columns.append(positions)
+    events = events._replace(owners=columns[0], others=columns[1])
+    then, since = (last_words(*events.take(part)) for part in (slice(known), slice(known, None)))
+    return _Group(used, then, since)
+
+
+def _rows_of(group: _Group) -> Rows:
+    return group.rows
+
+
+def _fold(kind: Kind, excerpt: Snapshot, group: _Group) -> Folded:
+    side = Layers(replace(excerpt.sides[kind], history=group.then), excerpt.vectors[kind])
+    side, _ = fold(excerpt, kind, side, group.since, solve=True)
+    states = side.states(np.arange(len(group.rows[kind]), dtype=np.int32))
+    return Folded(states.vectors, states.changes > 0)

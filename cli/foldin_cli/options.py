@@ -13,15 +13,17 @@ from foldin_cli.logs import hide_secrets
 Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="For programs.")]
 COMMON = "store", "bootstrap", "prefix", "config"
+ENGINE = "engine", "spark_master"
 MODEL = "rank", "sweeps", "seed", "plain"
 EXPERIMENTS = "fold-in, replay, ranking, settled, time, sgd or convergence. Default: all."
 
 _OPTIONS: dict[str, tuple[type, str | None, str]] = {
-    "store": (str, "URI", "Snapshots. Default: ./store"),
+    "store": (str, "URI", "A folder or s3://. Default: ./store"),
     "bootstrap": (str, "HOST:PORT", "Kafka. Default: localhost:9092"),
     "prefix": (str, "NAME", "Put before every topic and group name."),
     "config": (Path, "FILE", "Settings in TOML."),
     "engine": (str, "local|spark", "Where to train. Default: local"),
+    "spark_master": (str, "URL", "Default: local[*]"),
     "metrics_port": (int, "P", "Serve /metrics, /healthz and /readyz."),
     "log_format": (str, "text|json", "Default: text on a terminal, else json"),
     "rank": (int, "N", "Factors, 1 to 256. Default: 32"),

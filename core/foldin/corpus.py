@@ -1,67 +1,133 @@
-"""All ratings that a snapshot will hold: the last word on each pair, with rows for ids."""
+"""All ratings that a snapshot will hold. An engine has them; here are only their ids and counts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import repeat
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from foldin.arrays import Bools, Int32s
+from foldin.als.matrix import Matrix
+from foldin.arrays import Bools, Int32s, Int64s
 from foldin.errors import InputError
 from foldin.events import Events
+from foldin.gathering import Names, Part, gathered
 from foldin.history import History, last_words, starts_of
-from foldin.ids import Ids, Kind, in_hash_order
+from foldin.ids import Kind
+from foldin.located import Located
+from foldin.parts import Parts
+from foldin.tally import Tally
 from foldin.times import DAY, NO_TIME
+
+Choice = Callable[[Part], tuple[History, Bools]]
+"""Some of a part's pairs, as a history and a mask."""
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Masks and positions refer to the pairs of `by_user`."""
-
-    ids: dict[Kind, list[str]]
-    by_user: History
+    ids: Names
+    parts: Parts[Part]
+    counts: dict[Kind, Int32s]
+    tally: Tally
+    newest_time: int
 
     @classmethod
-    def of(cls, events: Events) -> "Corpus":
-        """The order of the events makes no difference."""
-        (user_ids, users), (item_ids, items) = numbered(events.users), numbered(events.items)
-        by_user = last_words(users, items, events.values, events.times, events.origins)
-        return cls({"user": user_ids, "item": item_ids}, by_user)
-
-    @cached_property
-    def rated(self) -> Bools:
-        return ~np.isnan(self.by_user.values)
-
-    @cached_property
-    def newest_time(self) -> int:
-        return int(self.by_user.times.max(initial=NO_TIME, where=self.rated))
+    def of(cls, sources: Parts[Events], events: int, earlier: int = 0) -> "Corpus":
+        """From so many events, in any order. The first `earlier` sources are a snapshot's."""
+        ids, parts = gathered(sources, sources.engine.count_for(events), earlier)
+        surveys = parts.run(_survey)
+        counts: dict[Kind, Int32s] = {
+            "user": np.concatenate([survey.user_counts for survey in surveys]),
+            "item": np.zeros(len(ids["item"]), np.int32),
+        }
+        for survey in surveys:
+            counts["item"][survey.items] += survey.item_counts
+        tally = Tally.joined([survey.tally for survey in surveys])
+        return cls(ids, parts, counts, tally, max(survey.newest_time for survey in surveys))
 
     def window_start(self, days: float | None) -> int:
         if days and self.newest_time == NO_TIME:
             raise InputError("window_days needs ratings with times, and these have none")
         return self.newest_time - round(days * DAY) if days else NO_TIME
 
-    def in_window(self, days: float | None) -> Bools:
-        return self.rated & (self.by_user.times >= self.window_start(days)) if days else self.rated
+    def tally_since(self, time: int) -> Tally:
+        if time == NO_TIME:
+            return self.tally
+        return Tally.joined(self.parts.run(partial(_tally_since, time)))
 
-    def matrix(self, wanted: Bools) -> "scipy.sparse.csr_array[Any]":
-        pairs = self.by_user.where(wanted)
-        starts = starts_of(self.by_user.count_each(wanted))
-        starts = starts.astype(scipy.sparse.get_index_dtype(maxval=pairs.size))
-        shape = len(starts) - 1, len(self.ids["item"])
-        return scipy.sparse.csr_array((pairs.values, pairs.others, starts), shape)
+    def matrix(self, since: int) -> Parts[Matrix]:
+        return self.parts.map(partial(_matrix, since, len(self.ids["item"])))
 
-    def events(self, wanted: Bools) -> Events:
-        pairs = self.by_user.where(wanted)
-        users = Ids(self.ids["user"], pairs.owner_of_each())
-        return Events(users, Ids(self.ids["item"], pairs.others), *pairs[3:])
+    def sizes(self, choice: Choice) -> list[int]:
+        return self.parts.run(partial(_count, choice))
+
+    def sample(self, choice: Choice, size_for: Callable[[int], int], seed: int) -> Located:
+        """The same pairs however many parts there are. `size_for` is told how many are on offer."""
+        starts = starts_of(np.array(self.sizes(choice)))
+        total = int(starts[-1])
+        picks = np.sort(np.random.default_rng(seed).choice(total, size_for(total), replace=False))
+        own = np.split(picks, picks.searchsorted(starts[1:-1]))
+        return Located.joined(
+            self.parts.run_each(lambda at: partial(_picked, choice, own[at] - starts[at]))
+        )
+
+    def ratings_of(self, pairs: Located, since: int) -> Located:
+        """Those of the pairs that are rated now, and not before `since`."""
+        found = Located.joined(self.parts.run(partial(_last_words_on, pairs)))
+        return found.take(~np.isnan(found.values) & (found.times >= since))
+
+    def item_histories(self, wanted: Bools) -> Parts[History]:
+        count = self.parts.engine.count_for(int(self.counts["item"][wanted].sum()))
+        return self.parts.regroup(count, partial(_by_item, count, wanted), _grouped)
 
 
-def numbered(column: Ids) -> tuple[list[str], Int32s]:
-    """The distinct ids in hash order, and the column as positions among them."""
-    ids = in_hash_order(column.distinct())
-    row_of = {name: row for row, name in enumerate(ids)}
-    rows = np.fromiter(map(row_of.get, column.names, repeat(-1)), np.int32, len(column.names))
-    return ids, rows[column.codes]
+def rated_since(time: int, part: Part) -> tuple[History, Bools]:
+    return part.pairs, part.pairs.rated_since(time)
+
+
+class _Survey(NamedTuple):
+    user_counts: Int32s
+    items: Int64s
+    item_counts: Int64s
+    tally: Tally
+    newest_time: int
+
+
+def _survey(part: Part) -> _Survey:
+    pairs, rated = rated_since(NO_TIME, part)
+    counts = np.bincount(pairs.others if rated.all() else pairs.others[rated])
+    items, newest = np.flatnonzero(counts), int(pairs.times.max(initial=NO_TIME, where=rated))
+    return _Survey(pairs.count_each(rated), items, counts[items], Tally.of(pairs.values), newest)
+
+
+def _tally_since(time: int, part: Part) -> Tally:
+    return Tally.of(part.pairs.values[part.pairs.times >= time])
+
+
+def _matrix(since: int, items: int, _: int, part: Part) -> Matrix:
+    pairs, wanted = rated_since(since, part)
+    starts, pairs = starts_of(pairs.count_each(wanted)), pairs.where(wanted)
+    starts = starts.astype(scipy.sparse.get_index_dtype(maxval=pairs.size))
+    return scipy.sparse.csr_array((pairs.values, pairs.others, starts), (len(starts) - 1, items))
+
+
+def _count(choice: Choice, part: Part) -> int:
+    return int(np.count_nonzero(choice(part)[1]))
+
+
+def _picked(choice: Choice, picks: Int64s, part: Part) -> Located:
+    history, mask = choice(part)
+    return history.at(np.flatnonzero(mask)[picks])
+
+
+def _last_words_on(wanted: Located, part: Part) -> Located:
+    return part.pairs.at(part.places(wanted))
+
+
+def _by_item(count: int, wanted: Bools, part: Part) -> list[Located]:
+    return part.pairs.seen_by("item", wanted).split(count, len(wanted))
+
+
+def _grouped(pieces: list[Located]) -> History:
+    return last_words(*Located.joined(pieces))

@@ -6,6 +6,9 @@ import numpy as np
 
 from foldin.arrays import Bools, Floats, Int32s, Int64s
 from foldin.compiled import compiled, in_parallel, inner
+from foldin.events import Events
+from foldin.ids import Ids, Kind
+from foldin.located import Located
 from foldin.solver.kernel import Rows
 
 _WORTH_THREADS = 200_000
@@ -39,6 +42,26 @@ class History(NamedTuple):
     def count_each(self, mask: Bools) -> Int32s:
         """For each owner, how many of its pairs are in the mask."""
         return _count_between(mask, self.starts)
+
+    def rated_since(self, time: int) -> Bools:
+        return ~np.isnan(self.values) & (self.times >= time)
+
+    def at(self, places: Int64s) -> Located:
+        owners = self.owners[self.starts.searchsorted(places, side="right") - 1]
+        numbers = self.values[places], self.times[places], self.origins[places]
+        return Located(owners, self.others[places], *numbers)
+
+    def seen_by(self, kind: Kind, wanted: Bools) -> Located:
+        """Of a history by user, the pairs of some users or of some items."""
+        if kind == "user":
+            own = self.where(np.repeat(wanted[self.owners], self.lengths))
+        else:
+            own = self.where(wanted[self.others])
+        pairs = Located(own.owner_of_each(), *own[2:])
+        return pairs if kind == "user" else pairs.flipped()
+
+    def as_events(self, users: list[str], items: list[str]) -> Events:
+        return Events(Ids(users, self.owner_of_each()), Ids(items, self.others), *self[3:])
 
     def where(self, mask: Bools) -> "History":
         """The pairs in the mask, without the owners that are left with none."""
@@ -135,6 +158,18 @@ def _find(ascending: Int32s, low: int, high: int, wanted: int) -> int:
         else:
             high = middle
     return low
+
+
+@compiled
+def places(rows: Rows, entities: Int32s, others: Int32s) -> Int64s:
+    """Where these pairs are. Those of entities that `rows` does not reach are passed over."""
+    found, count = np.empty(len(entities), np.int64), 0
+    for at, entity in enumerate(entities):
+        if 0 <= entity < len(rows.starts) - 1:
+            start, end = rows.starts[entity], rows.starts[entity + 1]
+            found[count] = _find(rows.others, start, end, others[at])
+            count += 1
+    return found[:count]
 
 
 @inner

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any, Literal, overload
 from zlib import crc32
 
@@ -120,3 +120,11 @@ class Ids(Sequence[str]):
 
     def __repr__(self) -> str:
         return f"[{', '.join([*map(repr, self[:6]), *['...'] * (len(self) > 6)])}]"
+
+
+def numbered(column: Ids) -> tuple[list[str], Int32s]:
+    """The distinct ids in hash order, and the column as positions among them."""
+    ids = in_hash_order(column.distinct())
+    row_of = {name: row for row, name in enumerate(ids)}
+    rows = np.fromiter(map(row_of.get, column.names, repeat(-1)), np.int32, len(column.names))
+    return ids, rows[column.codes]

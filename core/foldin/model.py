@@ -1,6 +1,5 @@
 """The Python interface: train or load a model, fold ratings in, predict and recommend."""
 
-import os
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ from foldin.events import FOLD_IN_START
 from foldin.fold.layers import States
 from foldin.fold.state import State
 from foldin.ids import Ids, as_id
+from foldin.places import Location
 from foldin.ranking import best_items, predicted_ratings
 from foldin.ratings import Ratings
 from foldin.recipe import Recipe
@@ -115,7 +115,7 @@ def train(
     return Model(State.of(snapshot_of(ratings, recipe)))
 
 
-def load(store: str | os.PathLike[str]) -> Model:
+def load(store: Location) -> Model:
     """The current snapshot of a store."""
     return Model(State.of(Store(store).open()))
 

@@ -51,6 +51,8 @@ class Ratings:
 
     @classmethod
     def joined(cls, parts: Sequence["Ratings"]) -> "Ratings":
+        if len(parts) == 1:
+            return parts[0]
         whole = cls.__new__(cls)
         whole.users = Ids.joined([part.users for part in parts])
         whole.items = Ids.joined([part.items for part in parts])

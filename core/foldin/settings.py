@@ -13,6 +13,7 @@ from foldin.errors import InputError
 from foldin.recipe import Recipe
 
 _KAFKA_VARIABLE = "FOLDIN_LIBRDKAFKA_"
+_LEFT_BEHIND = "[left behind]"
 _SECRET = re.compile(r"password|secret|passphrase|key\.pem|jaas|oauthbearer\.config")
 
 
@@ -50,6 +51,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     oauth_callback: str | None = None
     model: dict[str, Any] = {}  # changes to the recipe
     kafka: dict[str, str | int | bool] = {}  # for librdkafka
+    spark: dict[str, str | int | float | bool] = {}
 
     @property
     def names(self) -> Names:
@@ -60,8 +62,27 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Recipe().changed(scale=self.model.get("scale")).scale
 
     @property
-    def secrets(self) -> list[str]:
-        return [str(value) for name, value in self.kafka.items() if _SECRET.search(name) and value]
+    def secrets(self) -> dict[str, str]:
+        """Kafka's, by the variables that would give them."""
+        return {_variable(name): str(self.kafka[name]) for name in self._secret_names()}
+
+    def to_travel(self) -> "Settings":
+        """For another process, whose own variables must give the secrets."""
+        blanks = dict.fromkeys(self._secret_names(), _LEFT_BEHIND)
+        return msgspec.structs.replace(self, kafka=self.kafka | blanks, spark={})
+
+    def on_arrival(self) -> "Settings":
+        wanted = [name for name, value in self.kafka.items() if value == _LEFT_BEHIND]
+        try:
+            found = {name: os.environ[_variable(name)] for name in wanted}
+        except KeyError as missing:
+            raise InputError(
+                f"secrets are not sent to Spark's executors: set {missing.args[0]} on them"
+            ) from None
+        return msgspec.structs.replace(self, kafka=self.kafka | found)
+
+    def _secret_names(self) -> list[str]:
+        return [name for name, value in self.kafka.items() if _SECRET.search(name) and value]
 
 
 def read_settings(file: Path | None, **options: Any) -> Settings:
@@ -72,6 +93,8 @@ def read_settings(file: Path | None, **options: Any) -> Settings:
         stored = msgspec.toml.decode(file.read_text("utf-8-sig")) if file else {}
         if isinstance(kafka := stored.get("kafka", {}), dict):
             given["kafka"] = dict(_dotted(kafka)) | _kafka_variables()
+        if isinstance(spark := stored.get("spark", {}), dict):
+            given["spark"] = dict(_dotted(spark))
         settings = msgspec.convert(stored | given, Settings)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
@@ -95,6 +118,10 @@ def _dotted(table: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any]]
             yield from _dotted(value, f"{above}{name}.")
         else:
             yield above + name, value
+
+
+def _variable(name: str) -> str:
+    return _KAFKA_VARIABLE + name.upper().replace(".", "_")
 
 
 def _kafka_variables() -> dict[str, str]:

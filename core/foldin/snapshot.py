@@ -8,8 +8,8 @@ import numpy as np
 
 from foldin.arrays import Bools, Floats, Int32s
 from foldin.events import Events
-from foldin.history import History
-from foldin.ids import KINDS, OTHER, Ids, Kind
+from foldin.history import NO_HISTORY, History
+from foldin.ids import KINDS, OTHER, Kind
 from foldin.index import Index
 from foldin.packed import packed
 from foldin.ranking import Ranking
@@ -79,12 +79,23 @@ class Snapshot:
             problems[kind] = Problem.of(fixed, own.prior, self.facts.noise)
         return problems
 
+    def excerpt(self, rows: dict[Kind, Int32s]) -> "Snapshot":
+        """Only those of these rows that it has, and none of their ratings."""
+
+        def cut(side: Side, wanted: Int32s) -> Side:
+            known = wanted[wanted < len(side.ids)]
+            ids, counts = (
+                [side.ids[row] for row in known.tolist()],
+                side.counts[np.append(known, -1)],
+            )
+            return Side(ids, counts, side.factors.only(known), NO_HISTORY)
+
+        return Snapshot(self.facts, {kind: cut(self.sides[kind], rows[kind]) for kind in KINDS})
+
     def events(self) -> Events:
         """Every rating and delete mark."""
         users, items = self.sides["user"], self.sides["item"]
-        history = users.history
-        owners, others = Ids(users.ids, history.owner_of_each()), Ids(items.ids, history.others)
-        return Events(owners, others, history.values, history.times, history.origins)
+        return users.history.as_events(users.ids, items.ids)
 
 
 def as_vectors(kind: Kind, means: Floats, units: Units) -> Floats:

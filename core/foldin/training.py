@@ -1,77 +1,107 @@
 """From ratings to a fit, and from a fit to a snapshot."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from foldin.als.loop import OnSweep, Progress, factorize
-from foldin.als.matrix import Engine, local_engine
+from foldin.als.loop import OnSweep, Progress, Trial, factorize
+from foldin.als.matrix import Half, halves
 from foldin.als.sweeps import Fit, with_absent_folded_in
-from foldin.arrays import Bools
-from foldin.corpus import Corpus
+from foldin.corpus import Corpus, rated_since
 from foldin.errors import InputError
 from foldin.events import FILE_START
-from foldin.history import last_words
+from foldin.gathering import Part
+from foldin.history import NO_HISTORY, History
+from foldin.ids import KINDS, Kind
+from foldin.located import NOTHING
+from foldin.parts import LOCAL, Parts
 from foldin.ratings import Ratings
 from foldin.recipe import Recipe
 from foldin.scale import check_scale, plausible_scale
 from foldin.snapshot import Facts, Side, Snapshot, is_settled
+from foldin.solver.problem import Units
+from foldin.times import NO_TIME
 
-
-class Trial(NamedTuple):
-    """`judge` sees a fit that lacks the held ratings. Unless it raises, they are then included."""
-
-    held: Bools
-    judge: Callable[[Fit], object]
+_HELD_OUT_SHARE = 0.05
+_LEAST_HELD_OUT, _MOST_HELD_OUT = 50, 100_000
 
 
 def snapshot_of(ratings: Ratings, recipe: Recipe) -> Snapshot:
+    """Trained in this process, and with its ratings."""
     check_scale(ratings.values, recipe.scale or plausible_scale(ratings.values))
-    corpus = Corpus.of(ratings.stamped(FILE_START))
-    return as_snapshot(corpus, *fit_corpus(corpus, recipe), recipe, len(ratings))
+    corpus = Corpus.of(LOCAL.holding(ratings.stamped(FILE_START)), len(ratings))
+    bare = as_snapshot(corpus, *fit_corpus(corpus, recipe), recipe, len(ratings))
+    sides = {
+        kind: replace(bare.sides[kind], history=parts.run(History._make)[0])
+        for kind, parts in histories(corpus, recipe).items()
+    }
+    return Snapshot(bare.facts, sides)
 
 
 def fit_corpus(
-    corpus: Corpus,
-    recipe: Recipe,
-    engine: Engine = local_engine,
-    on_sweep: OnSweep = lambda _: None,
-    trial: Trial | None = None,
+    corpus: Corpus, recipe: Recipe, on_sweep: OnSweep = id, trial: Trial | None = None
 ) -> tuple[Fit, Progress]:
-    if not corpus.rated.any():
+    if not corpus.tally.size:
         raise InputError("there are no ratings to train on")
-    wanted = corpus.in_window(recipe.window_days)
-    matrix = corpus.matrix(wanted)
-    held = (np.flatnonzero(trial.held[wanted]), trial.judge) if trial else None
-    fit, progress = factorize(matrix, recipe, engine, on_sweep, held)
+    since, units = corpus.window_start(recipe.window_days), Units(0.0, 1.0, biased=False)
+    if not recipe.plain:
+        tally = corpus.tally_since(since)
+        units = Units(tally.mean, tally.deviation, biased=True)
+    if trial:
+        trial = trial._replace(held=corpus.ratings_of(trial.held, since))
+    elif recipe.sweeps:
+        trial = Trial(NOTHING)
+    else:
+        trial = Trial(corpus.sample(partial(rated_since, since), _validation_size, recipe.seed))
+    both = halves_of(corpus, recipe.rank, since)
+    fit, progress = factorize(*both, recipe, units, trial, on_sweep)
+    for half in both:
+        half.blocks.release()
     if recipe.window_days:
-        fit = with_absent_folded_in(fit, matrix, corpus.matrix(corpus.rated), engine)
+        fit = with_absent_folded_in(fit, both, halves_of(corpus, recipe.rank))
     return fit, progress
+
+
+def halves_of(corpus: Corpus, rank: int, since: int = NO_TIME) -> tuple[Half, Half]:
+    return halves(corpus.matrix(since), corpus.counts["item"], rank)
 
 
 def as_snapshot(
     corpus: Corpus, fit: Fit, progress: Progress, recipe: Recipe, file_rows: int
 ) -> Snapshot:
-    by_user, (user_ids, item_ids) = corpus.by_user, corpus.ids.values()
-    rated = by_user.where(corpus.rated)
-    user_counts = np.append(by_user.count_each(corpus.rated), 0).astype(np.int32)
-    item_counts = np.bincount(rated.others, minlength=len(item_ids) + 1).astype(np.int32)
-    unsettled = by_user.where(~is_settled(item_counts, recipe)[by_user.others])
-    by_item = last_words(unsettled.others, unsettled.owner_of_each(), *unsettled[3:])
-    values = rated.values
+    """Without its ratings, which stay with the engine."""
+    low, high = corpus.tally.extremes
     facts = Facts(
         recipe=recipe,
         units=fit.units,
         noise=fit.noise,
         # By way of text, so that a float32 0.1 is recorded as 0.1.
-        rating_range=recipe.scale or (float(str(values.min())), float(str(values.max()))),
-        rating_deviation=float(values.std(dtype=np.float64)) or 1.0,
-        ratings=len(values),
+        rating_range=recipe.scale or (float(str(low)), float(str(high))),
+        rating_deviation=corpus.tally.deviation,
+        ratings=corpus.tally.size,
         newest_time=corpus.newest_time,
         file_rows=file_rows,
         sweeps=progress.sweeps,
         validation_rmse=progress.validation_rmse,
     )
-    users = Side(user_ids, user_counts, fit.users, by_user)
-    return Snapshot(facts, {"user": users, "item": Side(item_ids, item_counts, fit.items, by_item)})
+    sides = {
+        kind: Side(corpus.ids[kind], np.pad(corpus.counts[kind], (0, 1)), factors, NO_HISTORY)
+        for kind, factors in zip(KINDS, (fit.users, fit.items), strict=True)
+    }
+    return Snapshot(facts, sides)
+
+
+def histories(corpus: Corpus, recipe: Recipe) -> dict[Kind, Parts[History]]:
+    """The ratings as a snapshot keeps them."""
+    unsettled = ~is_settled(corpus.counts["item"], recipe)
+    return {"user": corpus.parts.map(_pairs), "item": corpus.item_histories(unsettled)}
+
+
+def _pairs(_: int, part: Part) -> History:
+    return part.pairs
+
+
+def _validation_size(ratings: int) -> int:
+    size = min(int(ratings * _HELD_OUT_SHARE), _MOST_HELD_OUT)
+    return size if size >= _LEAST_HELD_OUT else 0

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldin.arrays import Floats, Int32s
-from foldin.corpus import numbered
 from foldin.errors import InputError
 from foldin.events import FILE_START
 from foldin.fold.state import State
 from foldin.history import last_words
-from foldin.ids import Ids, Kind
+from foldin.ids import Ids, Kind, numbered
 from foldin.model import Model
 from foldin.ratings import Ratings
 from foldin.recipe import Recipe

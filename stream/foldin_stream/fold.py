@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from foldin.kafka.clients import new_consumer
 from foldin.kafka.reading import RecordsGoneError, cached_lag, receive
-from foldin.kafka.retry import committed
+from foldin.kafka.retry import TIMEOUT, committed
 from foldin.kafka.topics import Topic, check_log
 from foldin.settings import Settings
 from foldin.store import Store
@@ -80,11 +80,19 @@ class Fold:
     def _leave_trimmed_model(self, error: RecordsGoneError) -> None:
         if not self._shards:
             return  # another shard has said so already
-        self._trimmed_model = self._shards.manifest.model
-        if self._trimmed_model >= self._store.newest():
-            raise error
-        _log.warning("the log was trimmed past our model, so opening the current one")
+        # librdkafka also delivers what it found under an earlier assignment.
+        if not all(map(self._log_has, self._shards.positions.items())):
+            self._trimmed_model = self._shards.manifest.model
+            if self._trimmed_model >= self._store.newest():
+                raise error
+            _log.warning("the log was trimmed past our model, so opening the current one")
         self._go_back()
+
+    def _log_has(self, position: tuple[int, int]) -> bool:
+        shard, offset = position
+        partition = TopicPartition(self._topic.name, shard)
+        low, high = self._consumer.get_watermark_offsets(partition, TIMEOUT)
+        return low <= offset <= high
 
     def _go_back(self) -> None:
         self._consumer.assign([])

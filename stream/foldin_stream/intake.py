@@ -6,6 +6,7 @@ between any two repeats events, and their stamps make that harmless.
 
 import logging
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event
 
@@ -48,6 +49,8 @@ class Intake:
         self._settings, self._admin, self._behind = settings, admin, behind
         self._topic, self._manifest, self._chores_due = settings.names.ratings, manifest, 0.0
         self._scale = accepted_scale(settings, manifest)
+        self._store, self._looker = Store(settings.store), ThreadPoolExecutor(1)
+        self._look = self._looker.submit(self._look_at_store)
         self._marks: dict[int, Bookmark] = {}
         self._committed: dict[int, Bookmark] = {}
         self._saved: dict[int, Bookmark] = {}
@@ -70,7 +73,9 @@ class Intake:
             return
         if time.monotonic() >= self._chores_due:
             self._chores_due = time.monotonic() + _CHORES_SECONDS
-            self._look_at_store()
+            if self._look.done():  # a slow store must not hold events up
+                self._look.result()
+                self._look = self._looker.submit(self._look_at_store)
             self._save()
         if records:
             with metrics.BATCH_SECONDS.labels("intake").time():
@@ -83,6 +88,7 @@ class Intake:
 
     def close(self) -> None:
         self._consumer.close()
+        self._looker.shutdown(wait=False)
 
     def _subscribe(self) -> None:
         self._joined = False
@@ -157,5 +163,6 @@ class Intake:
     def _look_at_store(self) -> None:
         """A store that has gone missing must not widen the scale. Fold reports its troubles."""
         with suppress(StoreError):
-            self._manifest = Store(self._settings.store).current() or self._manifest
+            if (newest := self._store.newest()) > (self._manifest.model if self._manifest else 0):
+                self._manifest = self._store.manifest(newest)
         self._scale = accepted_scale(self._settings, self._manifest)

@@ -10,7 +10,6 @@ from foldin.fold.state import State
 from foldin.store import Manifest, Store
 from foldin_stream import metrics
 
-_LOOK_SECONDS = 0.25
 _RETRY_SECONDS = 10.0
 _log = logging.getLogger("foldin.fold")
 
@@ -34,7 +33,8 @@ class Loader:
             self._job = self._pool.submit(self._load, at_least, shards)
         if self._job is None or not self._job.done():
             return None
-        job, self._job, self._due = self._job, None, time.monotonic() + _LOOK_SECONDS
+        job, self._job = self._job, None
+        self._due = time.monotonic() + self._store.look_seconds
         return job.result()
 
     def forget(self) -> None:

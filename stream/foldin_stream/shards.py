@@ -12,8 +12,9 @@ import numpy as np
 
 from foldin.arrays import Int32s
 from foldin.compiled import in_parallel
-from foldin.fold.state import Located, State, Vectors
+from foldin.fold.state import State, Vectors
 from foldin.ids import KINDS, Kind, shards_of
+from foldin.located import Located
 from foldin.store import Manifest
 from foldin.wire.checkpoint import Checkpoint
 from foldin.wire.log import Entry, as_events, count_events
@@ -110,7 +111,7 @@ class Shards:
     def _apply_held(self) -> None:
         while self._held:
             kind, parts = self._held.popitem()
-            events = Located(*map(np.concatenate, zip(*parts, strict=True)))
+            events = Located.joined(parts)
             # These vectors are on the topic already, unless a swap has yet to put them there.
             self._state, _ = self._state.apply_located(kind, events, solve=bool(self.incomplete))
         self._held_events = 0

@@ -106,7 +106,7 @@ def kill_retrain_at(rig, step):
 def store_full(rig):
     model = rig.store.newest()
     result = rig.retrain(preexec_fn=partial(resource.setrlimit, resource.RLIMIT_FSIZE, (999, 999)))
-    assert "cannot write to the store" in result.stderr.splitlines()[-1]
+    assert "File too large" in result.stderr.splitlines()[-1]
     assert rig.store.newest() == model
 
 

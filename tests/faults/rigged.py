@@ -71,8 +71,8 @@ def set_tripwires():
     wrap(Producer, "send_offsets_to_transaction", after=lambda *_: reach("offsets-sent"))
     wrap(Producer, "commit_transaction", after=lambda *_: reach("committed"))
 
-    wrap(store, "_write_table", after=lambda *_: reach("half-written"))
-    wrap(Path, "hardlink_to", lambda *_: reach("written"), lambda *_: reach("promoted"))
+    wrap(store, "write_side", after=lambda *_: reach("half-written"))
+    wrap(store.Store, "_claim", lambda *_: reach("written"), lambda *_: reach("promoted"))
 
 
 def intake_commits_first():

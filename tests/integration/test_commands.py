@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
@@ -89,7 +90,8 @@ def test_the_demo_reports_and_cleans_up(tmp_path):
 def test_ctrl_c_stops_the_demos_broker_and_removes_its_files(tmp_path):
     env = os.environ | {"TMPDIR": str(tmp_path), "PYTHONUNBUFFERED": "1"}
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen([*FOLDIN, "demo"], env=env, **output) as demo:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen([*FOLDIN, "demo"], env=env, preexec_fn=heed, **output) as demo:
         seen = ""
         while "3. " not in seen and demo.poll() is None:
             seen += demo.stdout.readline()

@@ -52,7 +52,7 @@ def test_a_topic_of_ours_with_one_replica_is_refused_where_three_are_possible(de
     [
         ("intake_commits_first", "kill_at received", "events are lost"),
         ("fold_commits_first", "kill_at vectors-sent", "wrong counts|a vector is off"),
-        ("fold_is_unfenced", "stall_at solved", "went back in time"),
+        ("fold_is_unfenced", "stall_at solved", "went back in time|wrong counts"),
     ],
 )
 def test_the_checker_fails_when_the_order_is_broken(deployment, cluster, broken, fault, finding):

@@ -10,8 +10,8 @@ import typer
 from foldin.errors import FoldinError
 from foldin.settings import Settings
 from foldin_cli.logs import log_as_a_service
-from foldin_cli.options import COMMON, MODEL, AsJson, with_settings
-from foldin_cli.terminal import read_file, sweeping, working
+from foldin_cli.options import COMMON, ENGINE, MODEL, AsJson, with_settings
+from foldin_cli.terminal import sweeping, working
 
 if TYPE_CHECKING:
     from foldin.store import Manifest
@@ -20,26 +20,25 @@ Force = Annotated[bool, typer.Option("--force", help="Promote it even if the gat
 ChangeRank = Annotated[bool, typer.Option("--change-rank", help="Allow another rank.")]
 
 
-@with_settings("engine", *MODEL, *COMMON)
+@with_settings(*ENGINE, *MODEL, *COMMON)
 def train(
     settings: Settings,
-    files: Annotated[list[Path], typer.Argument(help="Rating files.")],
+    files: Annotated[list[str], typer.Argument(help="Rating files or folders, local or at s3://.")],
     force: Force = False,
     change_rank: ChangeRank = False,
 ) -> None:
     """Make a snapshot from rating files and all ratings that the store already has."""
-    ratings = [read_file(file) for file in files]
     from foldin_batch import jobs
     from foldin_batch.candidate import Request
 
-    trigger = f"train {files[0].name}" + (f" and {len(files) - 1} more" if files[1:] else "")
+    trigger = f"train {Path(files[0]).name}" + (f" and {len(files) - 1} more" if files[1:] else "")
     request = Request(trigger, force=force, change_rank=change_rank)
     with sweeping("Training") as on_sweep:
-        manifest = jobs.train(settings, ratings, on_sweep, request)
+        manifest = jobs.train(settings, files, on_sweep, request)
     _announce(manifest, settings.store)
 
 
-@with_settings("engine", "log_format", *MODEL, *COMMON)
+@with_settings(*ENGINE, "log_format", *MODEL, *COMMON)
 def retrain(
     settings: Settings,
     watch: Annotated[bool, typer.Option("--watch", help="Stay, and retrain when due.")] = False,
@@ -84,7 +83,7 @@ def snapshots(
     print_history(Store(settings.store), last, as_json)
 
 
-@with_settings(*COMMON)
+@with_settings(*ENGINE, *COMMON)
 def rollback(
     settings: Settings,
     model: Annotated[int | None, typer.Argument(help="Default: the one before.")] = None,

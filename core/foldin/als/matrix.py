@@ -1,60 +1,134 @@
-"""The rating matrix in blocks of users and blocks of items, held by an engine."""
+"""The rating matrix, packed once into blocks of users and once into blocks of items."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse
 
-from foldin.arrays import Int64s
+from foldin.arrays import Floats, Int32s, Int64s
 from foldin.compiled import in_parallel, split_by_cost
-from foldin.solver.kernel import Rows
-from foldin.solver.problem import solve_costs
+from foldin.history import places, starts_of
+from foldin.located import Located, compacted
+from foldin.parts import Parts
+from foldin.solver.kernel import Counterparts, Rows
+from foldin.solver.problem import Units, counterparts, solve_costs
 
-_BLOCK_NANOSECONDS = 5_000_000
+Matrix: TypeAlias = "scipy.sparse.csr_array[Any]"
+Task = Callable[..., tuple[Any, ...]]
+"""Takes some entities' rows, their counterparts, and their share of any arrays of their own."""
+_JOB_NANOSECONDS = 5_000_000
+# A block of items needs most users' vectors, so fewer blocks mean less to send.
+_MOST_IN_ITEM_BLOCK = 25_000_000
 
 
 class Block(NamedTuple):
-    entities: slice
+    """Consecutive entities. Their `others` are positions in `needs`."""
+
     rows: Rows
+    needs: Int32s
 
 
-Task = Callable[[Block], tuple[Any, ...]]
-Runner = Callable[[Task], list[tuple[Any, ...]]]
-Engine = Callable[[list[Block]], Runner]
-"""Takes blocks, and gives a function that runs a task on each and lists the results in order."""
+class Fixed(NamedTuple):
+    """The other side."""
 
+    means: Floats
+    variances: Floats | None
+    units: Units
 
-def local_engine(blocks: list[Block]) -> Runner:
-    return partial(in_parallel, jobs=blocks)
+    def only(self, rows: Int32s) -> "Fixed":
+        if len(rows) == len(self.means) - 1:
+            return self
+        rows = np.append(rows, np.int32(-1))  # the average
+        variances = None if self.variances is None else self.variances[rows]
+        return Fixed(self.means[rows], variances, self.units)
 
 
 @dataclass(frozen=True)
 class Half:
     """The ratings grouped by one side."""
 
+    blocks: Parts[Block]
+    firsts: Int64s  # each block's first entity, and the number of all
+    needs: list[Int32s]
     counts: Int64s
-    runner: Runner
+    rank: int
 
     @classmethod
-    def of(cls, matrix: Any, rank: int, engine: Engine) -> "Half":
-        starts, others = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-        counts, blocks = np.diff(starts), []
-        for entities in split_by_cost(solve_costs(counts, rank), _BLOCK_NANOSECONDS):
-            own = starts[entities.start : entities.stop + 1]
-            span = slice(own[0], own[-1])
-            blocks.append(Block(entities, Rows(own - own[0], others[span], matrix.data[span])))
-        return cls(counts, engine(blocks))
+    def of(cls, blocks: Parts[Block], rank: int) -> "Half":
+        counts, needs = zip(*blocks.run(_outline), strict=True)
+        firsts = starts_of(np.array([len(own) for own in counts]))
+        return cls(blocks, firsts, list(needs), np.concatenate(counts), rank)
 
-    def run(self, task: Task) -> list[Any]:
+    def run(self, task: Task, fixed: Fixed, *own: Floats) -> list[Any]:
         """The task's arrays for all entities, and a row of zeros for the average one."""
+
+        def task_for(at: int) -> Callable[[Block], list[Any]]:
+            shares = [array[self.firsts[at] : self.firsts[at + 1]] for array in own]
+            return partial(_run, task, self.rank, fixed.only(self.needs[at]), shares)
+
         return [
-            np.concatenate([*parts, np.zeros_like(parts[0][:1])])
-            for parts in zip(*self.runner(task), strict=True)
+            np.concatenate([*parts, np.zeros((1, *parts[0].shape[1:]), np.float32)])
+            for parts in zip(*self.blocks.run_each(task_for), strict=True)
         ]
 
+    def without(self, ratings: Located) -> "Half":
+        """The same blocks with some of their ratings blanked."""
+        blocks = self.blocks.map(partial(_blanked, self.firsts, ratings)).kept()
+        counts = self.counts - np.bincount(ratings.owners, minlength=len(self.counts))
+        return replace(self, blocks=blocks, counts=counts)
 
-def halves(by_user: "scipy.sparse.csr_array[Any]", rank: int, engine: Engine) -> tuple[Half, Half]:
-    return Half.of(by_user, rank, engine), Half.of(by_user.tocsc(), rank, engine)
+
+def halves(by_user: Parts[Matrix], item_counts: Int32s | Int64s, rank: int) -> tuple[Half, Half]:
+    """From parts with consecutive users. The counts only serve to even out the items' blocks."""
+    users = Half.of(by_user.map(_packed).kept(), rank)
+    count = by_user.engine.count_for(int(users.counts.sum()), _MOST_IN_ITEM_BLOCK)
+    spent = solve_costs(item_counts.astype(np.int64), rank).cumsum()
+    bounds = [0, *spent.searchsorted(np.arange(1, count) * (spent[-1] / count)), len(spent)]
+    items = users.blocks.regroup(count, partial(_columns, bounds), _stacked)
+    return users, Half.of(items.kept(), rank)
+
+
+def _packed(_: int, matrix: Any) -> Block:
+    needs, others = compacted(matrix.indices.astype(np.int32, copy=False), matrix.shape[1])
+    return Block(Rows(matrix.indptr.astype(np.int64), others, matrix.data), needs)
+
+
+def _columns(bounds: list[int], block: Block) -> Iterator[Any]:
+    starts, others, values = block.rows
+    starts = starts.astype(scipy.sparse.get_index_dtype(maxval=len(values)))
+    items = others if len(block.needs) == bounds[-1] else block.needs[others]
+    whole = scipy.sparse.csr_array((values, items, starts), (len(starts) - 1, bounds[-1])).tocsc()
+    for start, end in pairwise(bounds):
+        yield whole if end - start == bounds[-1] else whole[:, start:end]
+
+
+def _stacked(pieces: list[Any]) -> Block:
+    return _packed(0, (scipy.sparse.vstack(pieces, "csc") if pieces[1:] else pieces[0]).T)
+
+
+def _outline(block: Block) -> tuple[Int64s, Int32s]:
+    return np.diff(block.rows.starts), block.needs
+
+
+def _blanked(firsts: Int64s, ratings: Located, at: int, block: Block) -> Block:
+    entities = ratings.owners - np.int32(firsts[at])
+    others = block.needs.searchsorted(ratings.others).astype(np.int32)
+    values = block.rows.values.copy()
+    values[places(block.rows, entities, others)] = np.nan
+    return block._replace(rows=block.rows._replace(values=values))
+
+
+def _run(task: Task, rank: int, fixed: Fixed, own: list[Floats], block: Block) -> list[Any]:
+    table: Counterparts = counterparts(*fixed)
+    starts, others, values = block.rows
+
+    def job(entities: slice) -> tuple[Any, ...]:
+        some = Rows(starts[entities.start : entities.stop + 1], others, values)
+        return task(some, table, *(array[entities] for array in own))
+
+    results = in_parallel(job, split_by_cost(solve_costs(np.diff(starts), rank), _JOB_NANOSECONDS))
+    return [np.concatenate(parts) for parts in zip(*results, strict=True)]

@@ -1,13 +1,11 @@
 """Where the sweeps start: damped item biases, and the residuals' leading singular vectors."""
 
-from functools import partial
-
 import numpy as np
 
-from foldin.als.matrix import Block, Half
+from foldin.als.matrix import Fixed, Half
 from foldin.arrays import Floats
 from foldin.solver import kernel
-from foldin.solver.problem import Prior, Problem, Units, counterparts
+from foldin.solver.problem import Penalty, Prior, Units
 
 _DAMPING = 10.0
 _SUBSPACE_ITERATIONS = 4
@@ -29,23 +27,18 @@ def initial_items(users: Half, items: Half, rank: int, units: Units, seed: int) 
 
 def _damped_means(half: Half, other_biases: Floats, units: Units) -> Floats:
     """A damped mean is the least-squares solution at rank 0."""
-    prior = Prior(np.zeros(1), np.eye(1))
-    problem = Problem.of(counterparts(other_biases, None, units), prior, _DAMPING)
-    biases: Floats = half.run(partial(solve_block, problem))[0]
+    penalty = Penalty.of(Prior(np.zeros(1), np.eye(1)), _DAMPING)
+    biases: Floats = half.run(penalty.solve, Fixed(other_biases, None, units))[0]
     return biases
 
 
-def solve_block(problem: Problem, block: Block) -> tuple[Floats, Floats, Floats]:
-    return problem.solve(block.rows)
-
-
 def _multiply(half: Half, biases: Floats, other: Floats, units: Units) -> Floats:
-    product: Floats = half.run(partial(_project, counterparts(other, None, units), biases))[0]
+    product: Floats = half.run(_project, Fixed(other, None, units), biases.ravel())[0]
     return product
 
 
-def _project(fixed: kernel.Counterparts, biases: Floats, block: Block) -> tuple[Floats]:
-    return (kernel.project(block.rows, fixed, biases[block.entities].ravel()),)
+def _project(rows: kernel.Rows, fixed: kernel.Counterparts, biases: Floats) -> tuple[Floats]:
+    return (kernel.project(rows, fixed, biases),)
 
 
 def _orthonormal(columns: Floats) -> Floats:

@@ -1,15 +1,14 @@
 """ALS read as variational Bayes: each half-sweep also re-estimates its prior and the noise."""
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from foldin.als.matrix import Engine, Half, halves
-from foldin.als.start import initial_items, solve_block
-from foldin.arrays import Doubles, Floats, Int32s, Int64s
+from foldin.als.matrix import Fixed, Half
+from foldin.als.start import initial_items
+from foldin.arrays import Doubles, Floats, Int32s
 from foldin.recipe import Recipe
-from foldin.solver.problem import Factors, Prior, Problem, Units, counterparts
+from foldin.solver.problem import Factors, Penalty, Prior, Units
 
 DEFAULT_REGULARIZATION = 10.0
 # Without these floors, noiseless ratings would leave nothing to keep the systems definite.
@@ -50,27 +49,25 @@ def sweep(fit: Fit, users: Half, items: Half) -> Fit:
     return Fit(new_users, new_items, fit.units, noise)
 
 
-def with_absent_folded_in(fit: Fit, trained_on: Any, everything: Any, engine: Engine) -> Fit:
+def with_absent_folded_in(
+    fit: Fit, trained_on: tuple[Half, Half], everything: tuple[Half, Half]
+) -> Fit:
     """Solve the items, then the users, that had no rating in training, from all their ratings."""
-    rank = fit.users.means.shape[1] - 1
-    users, items = halves(everything, rank, engine)
 
-    def completed(own: Factors, half: Half, other: Factors, counts: Int64s) -> Factors:
-        solved, _ = half_sweep(half, own.prior, other, fit.units, fit.noise)
-        absent = np.append((counts == 0) & (half.counts > 0), False)[:, None]
-        means = np.where(absent, solved.means, own.means)
-        return Factors(means, np.where(absent, solved.variances, own.variances), own.prior)
+    def completed(side: int, own: Factors, other: Factors) -> Factors:
+        solved, _ = half_sweep(everything[side], own.prior, other, fit.units, fit.noise)
+        absent = np.append((trained_on[side].counts == 0) & (everything[side].counts > 0), False)
+        return own.replaced(absent, solved.means, solved.variances)
 
-    item_counts = np.bincount(trained_on.indices, minlength=len(items.counts))
-    fit = fit._replace(items=completed(fit.items, items, fit.users, item_counts))
-    return fit._replace(users=completed(fit.users, users, fit.items, np.diff(trained_on.indptr)))
+    items = completed(1, fit.items, fit.users)
+    return fit._replace(users=completed(0, fit.users, items), items=items)
 
 
 def half_sweep(
     half: Half, prior: Prior, other: Factors, units: Units, noise: float
 ) -> tuple[Factors, float]:
-    problem = Problem.of(counterparts(other.means, other.variances, units), prior, noise)
-    means, diagonals, unexplained = half.run(partial(solve_block, problem))
+    fixed, penalty = Fixed(other.means, other.variances, units), Penalty.of(prior, noise)
+    means, diagonals, unexplained = half.run(penalty.solve, fixed)
     rated = np.append(half.counts > 0, False)
     count = int(np.count_nonzero(rated))
     means[~rated] = 0
@@ -86,9 +83,9 @@ def half_sweep(
     # The expected squared error: what the solutions leave, less the prior's share of that,
     # plus what their own uncertainty adds.
     squared_error = unexplained[rated].sum(dtype=np.float64) + count * (
-        2 * mean @ problem.pull
-        - np.sum(moments * problem.precision)
-        + np.sum(noise - variance * np.diag(problem.precision))
+        2 * mean @ penalty.pull
+        - np.sum(moments * penalty.precision)
+        + np.sum(noise - variance * np.diag(penalty.precision))
     )
     prior = _learned_prior(mean, moments - np.outer(mean, mean) + np.diag(variance), count)
     means[~rated], variances[~rated] = prior.mean, np.diag(prior.covariance)

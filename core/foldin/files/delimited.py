@@ -1,16 +1,15 @@
 """Delimited text, plain or compressed, with one rating a line."""
 
-import os
 import re
 from collections.abc import Callable
 from functools import reduce
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from upath import UPath
 
 from foldin.arrays import Floats, Int64s
 from foldin.compiled import in_parallel
@@ -30,21 +29,10 @@ _WHOLE_FLOAT = re.compile(r"-?\d+\.0+")
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 
 
-def read_ratings(path: str | os.PathLike[str]) -> Ratings:
-    """Read a UTF-8 file of user, item, rating and perhaps time, separated by , ; | :: or tabs."""
-    try:
-        return _parse(_read(Path(path).expanduser()))
-    except InputError as error:
-        raise InputError(f"{os.fspath(path)}: {error}") from None
-
-
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
-            return (pa.input_stream(file, compression=codec) if codec else file).read()
-    except OSError as error:
-        raise InputError(error.strerror or str(error)) from None
+def read(path: UPath) -> Ratings:
+    with path.open("rb") as file:
+        codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
+        return _parse((pa.input_stream(file, compression=codec) if codec else file).read())
 
 
 def _parse(data: bytes) -> Ratings:

@@ -51,18 +51,31 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _named_columns(cells: list[str], line: int) -> dict[str, int] | None:
-    names = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
-    found = {
-        role: [at for at, name in enumerate(names) if re.fullmatch(pattern, name)]
+def roles_of(names: list[str]) -> dict[str, int]:
+    """Which of these columns hold the user, the item, the rating and the time."""
+    found = _candidates(names)
+    for role, places in found.items():
+        if len(places) > 1:
+            rivals = " and ".join(repr(names[at]) for at in places)
+            raise InputError(f"{rivals} could each be the {role}; rename one")
+    return {role: places[0] for role, places in found.items() if places}
+
+
+def _candidates(names: list[str]) -> dict[str, list[int]]:
+    plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
+    return {
+        role: [at for at, name in enumerate(plain) if re.fullmatch(pattern, name)]
         for role, pattern in _NAMES.items()
     }
+
+
+def _named_columns(cells: list[str], line: int) -> dict[str, int] | None:
+    found = _candidates(cells)
     if not (found["user"] and found["item"]):
         return None
     if not found["rating"]:
         raise InputError(f"line {line}: the header has no rating column")
-    for role, places in found.items():
-        if len(places) > 1:
-            rivals = " and ".join(repr(cells[at]) for at in places)
-            raise InputError(f"line {line}: {rivals} could each be the {role}; rename one")
-    return {role: places[0] for role, places in found.items() if places}
+    try:
+        return roles_of(cells)
+    except InputError as error:
+        raise InputError(f"line {line}: {error}") from None

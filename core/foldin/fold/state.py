@@ -12,6 +12,7 @@ from foldin.fold.layers import Layers
 from foldin.fold.step import fold
 from foldin.history import NO_HISTORY, last_words
 from foldin.ids import KINDS, OTHER, Ids, Kind
+from foldin.located import Located
 from foldin.snapshot import Snapshot, is_settled
 
 
@@ -22,16 +23,6 @@ class Vectors(NamedTuple):
     ids: list[str]
     vectors: Floats
     counts: Int32s
-
-
-class Located(NamedTuple):
-    """One side's copy of some events, with rows for ids."""
-
-    owners: Int32s
-    others: Int32s
-    values: Floats
-    times: Int64s
-    origins: Int64s
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.arrays import Doubles, Floats, Int64s
+from foldin.arrays import Bools, Doubles, Floats, Int32s, Int64s
 from foldin.solver import kernel
 from foldin.solver.kernel import Counterparts, Rows
 
@@ -25,6 +25,15 @@ class Factors(NamedTuple):
     means: Floats
     variances: Floats
     prior: Prior
+
+    def only(self, rows: Int32s) -> "Factors":
+        """These, and the average."""
+        at = np.append(rows, -1)
+        return Factors(self.means[at], self.variances[at], self.prior)
+
+    def replaced(self, rows: Bools, means: Floats, variances: Floats) -> "Factors":
+        means = np.where(rows[:, None], means, self.means)
+        return Factors(means, np.where(rows[:, None], variances, self.variances), self.prior)
 
 
 class Units(NamedTuple):
@@ -52,28 +61,38 @@ def solve_costs(lengths: Int64s, rank: int) -> Int64s:
     return (lengths + rank) * (8 + rank * rank // 100)
 
 
+class Penalty(NamedTuple):
+    """What a prior adds to each entity's equations: `noise·C⁻¹` and `noise·C⁻¹·m`."""
+
+    precision: Doubles
+    pull: Doubles
+    packed: Floats
+
+    @classmethod
+    def of(cls, prior: Prior, noise: float) -> "Penalty":
+        precision = noise * np.linalg.inv(prior.covariance)
+        pull = precision @ prior.mean
+        square = np.pad(np.vstack([precision, pull]), ((0, 0), (0, 1))).astype(np.float32)
+        return cls(precision, pull, square[np.tril_indices(len(square))])
+
+    def solve(self, rows: Rows, fixed: Counterparts) -> tuple[Floats, Floats, Floats]:
+        """Each entity's solution, its matrix's diagonal, and its unexplained squared targets."""
+        return kernel.solve(rows, fixed, self.packed, _NO_SUMS)
+
+
 @dataclass(frozen=True)
 class Problem:
     """Solves `(Σ a·aᵀ + Σ variances + noise·C⁻¹) x = Σ t·a + noise·C⁻¹·m` for many entities."""
 
     fixed: Counterparts
-    precision: Doubles
-    pull: Doubles
-    _packed_prior: Floats
+    penalty: Penalty
 
     @classmethod
     def of(cls, fixed: Counterparts, prior: Prior, noise: float) -> "Problem":
-        precision = noise * np.linalg.inv(prior.covariance)
-        pull = precision @ prior.mean
-        unknowns = len(pull)
-        square = np.zeros((fixed.size, fixed.size), np.float32)
-        square[:unknowns, :unknowns] = precision
-        square[unknowns, :unknowns] = pull
-        return cls(fixed, precision, pull, square[np.tril_indices(len(square))])
+        return cls(fixed, Penalty.of(prior, noise))
 
     def solve(self, rows: Rows) -> tuple[Floats, Floats, Floats]:
-        """Each entity's solution, its matrix's diagonal, and its unexplained squared targets."""
-        return kernel.solve(rows, self.fixed, self._packed_prior, _NO_SUMS)
+        return self.penalty.solve(rows, self.fixed)
 
     def zero_sums(self, count: int) -> Doubles:
         return np.zeros((count, self.fixed.size * (self.fixed.size + 1) // 2))
@@ -87,4 +106,4 @@ class Problem:
     def solve_sums(self, sums: Doubles) -> Floats:
         starts = np.zeros(len(sums) + 1, np.int64)
         nothing = Rows(starts, np.empty(0, np.int32), np.empty(0, np.float32))
-        return kernel.solve(nothing, self.fixed, self._packed_prior, sums)[0]
+        return kernel.solve(nothing, self.fixed, self.penalty.packed, sums)[0]

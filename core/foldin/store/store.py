@@ -1,53 +1,40 @@
 """A folder of snapshots. Model `n` exists once `models/n.json` does, and that happens once."""
 
-import os
-import shutil
+import re
 import uuid
-from collections import deque
-from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection
 from contextlib import suppress
-from functools import partial
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import msgspec
-import pyarrow as pa
+from upath import UPath
 
-from foldin.compiled import in_parallel
 from foldin.errors import StoreError
+from foldin.history import History
+from foldin.ids import Kind
+from foldin.parts import LOCAL, Parts
+from foldin.places import Location, entries, failing_as, is_local, place
 from foldin.snapshot import Snapshot
 from foldin.store import files
 from foldin.store.journal import Journal
 from foldin.store.manifest import FORMAT, LogPosition, Manifest, Promotion, StoredPrior
 from foldin.store.reviews import Review
-from foldin.store.tables import Table, from_tables, to_tables
+from foldin.store.tables import Checksums, Tables, write_side
 from foldin.times import now, show_time
 
 _MANIFEST = "manifest.json"
 _PRUNED = "pruned"
-_READ_AHEAD = 2
 
 
 class Store:
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        text = os.fspath(location)
-        if text.startswith("file://"):
-            text = unquote(urlsplit(text).path)
-        elif "://" in text:
-            raise StoreError(f"the store must be a folder, not {urlsplit(text).scheme}://")
-        self.root = Path(text).expanduser()
+    def __init__(self, location: Location) -> None:
+        self.root = place(location)
         self.journal = Journal(self.root)
+        self.look_seconds = 0.25 if is_local(self.root) else 2.0  # a bucket bills each look
 
     def newest(self) -> int:
         """The number of the current model, or 0."""
-        try:
-            names = [path.stem for path in (self.root / "models").iterdir()]
-        except FileNotFoundError:
-            return 0
-        except OSError as error:
-            raise StoreError(f"cannot read the store {self.root}: {error.strerror}") from None
-        return max(map(int, filter(str.isdecimal, names)), default=0)
+        numbers = (name.removesuffix(".json") for name in self._names("models"))
+        return max(map(int, filter(str.isdecimal, numbers)), default=0)
 
     def current(self) -> Manifest | None:
         return self.manifest(model) if (model := self.newest()) else None
@@ -66,10 +53,15 @@ class Store:
         return self.manifest(1) if self.newest() else None
 
     def manifest(self, model: int) -> Manifest:
-        record = files.decode(self._record(model), None, Promotion)
+        record = self._promotion(model)
         if record.format > FORMAT:
             raise StoreError(f"model {model} has format {record.format}: upgrade foldin to open it")
         return files.decode(self.root / record.folder / _MANIFEST, record.manifest_sha256, Manifest)
+
+    def tables(self, manifest: Manifest) -> Tables:
+        if self.is_pruned(manifest):
+            raise StoreError(f"model {manifest.model} has been pruned from {self.root}")
+        return Tables(self.root / manifest.folder, manifest)
 
     def open(
         self,
@@ -79,26 +71,8 @@ class Store:
     ) -> Snapshot:
         """A snapshot, by default the current one, with the ratings of some or all shards."""
         manifest = manifest or self.serving()
-        if self.is_pruned(manifest):
-            raise StoreError(f"model {manifest.model} has been pruned from {self.root}")
-
-        def read(name: str) -> Table:
-            data = files.read(self.root / manifest.folder / name, manifest.sha256[name])
-            return pa.ipc.open_file(data).read_all()
-
-        def read_each(names: list[str]) -> Iterator[Table]:
-            """A few are read and checked ahead of the one that is being used."""
-            with ThreadPoolExecutor(_READ_AHEAD) as pool:
-                jobs = deque(pool.submit(read, name) for name in names[:_READ_AHEAD])
-                for name in names[_READ_AHEAD:]:
-                    jobs.append(pool.submit(read, name))
-                    yield jobs.popleft().result()
-                yield from (job.result() for job in jobs)
-
         wanted = range(manifest.shards) if shards is None else shards
-        snapshot = from_tables(manifest, wanted, read_each, mapped)
-        pa.default_memory_pool().release_unused()
-        return snapshot
+        return self.tables(manifest).snapshot(wanted, mapped)
 
     def promote(
         self,
@@ -107,19 +81,26 @@ class Store:
         shards: int,
         log: LogPosition | None,
         review: Review = Review(),
+        histories: dict[Kind, Parts[History]] | None = None,
     ) -> Manifest:
-        """Write a snapshot and make it the parent's successor, unless it has one by now."""
+        """Write a snapshot and make it the parent's successor, unless it has one by now.
+
+        `histories` are its ratings, if an engine holds them.
+        """
         model = parent.model + 1 if parent else 1
-        folder = self.root / "snapshots" / f"{model:08}-{uuid.uuid4().hex[:12]}"
-        record = folder / "promotion.json"
+        name = f"snapshots/{model:08}-{uuid.uuid4().hex[:12]}"
+        folder, checksums = self.root / name, Checksums()
         try:
-            (self.root / "models").mkdir(parents=True, exist_ok=True)
-            folder.mkdir(parents=True)
+            files.make_folder(self.root / "models")
+            files.make_folder(folder)
+            for kind, side in snapshot.sides.items():
+                history = histories[kind] if histories else LOCAL.holding(side.history)
+                checksums |= write_side(folder, kind, side, history, shards)
             manifest = Manifest(
                 format=FORMAT,
                 model=model,
                 store_id=parent.store_id if parent else uuid.uuid4().hex,
-                folder=folder.relative_to(self.root).as_posix(),
+                folder=name,
                 created=show_time(now()),
                 shards=shards,
                 log=log,
@@ -129,56 +110,69 @@ class Store:
                     kind: StoredPrior(*(part.tolist() for part in side.factors.prior))
                     for kind, side in snapshot.sides.items()
                 },
-                sha256=dict(
-                    in_parallel(partial(_write_table, folder), [*to_tables(snapshot, shards)])
-                ),
+                sha256=checksums,
             )
-            digest = files.write(folder / _MANIFEST, msgspec.json.encode(manifest))
-            files.write(record, msgspec.json.encode(Promotion(FORMAT, manifest.folder, digest)))
-            for path in (folder, folder.parent, self.root):
-                files.sync(path)
-            # A link appears whole, and fails if the name is taken.
-            self._record(model).hardlink_to(record)
+            digest = self._write_manifest(folder / _MANIFEST, manifest)
         except BaseException as error:
-            if not (record.exists() and record.stat().st_nlink > 1):
-                shutil.rmtree(folder, ignore_errors=True)
-            # The winner may have pruned our folder before we got as far as the link.
-            if isinstance(error, OSError) and self._record(model).exists():
-                raise StoreError(f"another writer made model {model} first: run again") from None
-            if isinstance(error, OSError):
-                raise StoreError(
-                    f"cannot write to the store {self.root}: {error.strerror}"
-                ) from None
+            with suppress(StoreError):
+                files.remove(folder)
+            # The winner may have pruned our folder under our hands.
+            if isinstance(error, StoreError) and self.newest() >= model:
+                raise _beaten_to(model) from None
             raise
-        files.sync(self.root / "models")
+        self._claim(model, Promotion(FORMAT, name, digest))
         return manifest
 
     def prune(self, oldest_kept: int) -> None:
         """Drop older models' tables, and what writers who lost or died have left behind."""
-        newest = self.newest()
-        with files.failing_as(f"prune {self.root}"):
-            for folder in (self.root / "snapshots").glob("[0-9]" * 8 + "-*"):
-                model = int(folder.name[:8])
-                if model > newest:
-                    continue  # someone may be writing it
-                winner = self.root / files.decode(self._record(model), None, Promotion).folder
-                if folder != winner and winner.exists():
-                    shutil.rmtree(folder, ignore_errors=True)
-                elif model < oldest_kept:
-                    (folder / _PRUNED).touch()
-                    for table in folder.glob("*.arrow"):
-                        table.unlink(missing_ok=True)
+        newest, names = self.newest(), self._names("snapshots")
+        for name in filter(re.compile(r"\d{8}-").match, names):
+            model, folder = int(name[:8]), self.root / "snapshots" / name
+            if model > newest:
+                continue  # someone may be writing it
+            winner = self._promotion(model).folder.removeprefix("snapshots/")
+            if name != winner and winner in names:
+                files.remove(folder)
+            elif model < oldest_kept:
+                inside = self._names(f"snapshots/{name}")
+                if _PRUNED not in inside:
+                    files.write(folder / _PRUNED, b"")
+                for table in (own for own in inside if own.endswith(".arrow")):
+                    files.remove(folder / table)
 
     def is_pruned(self, manifest: Manifest) -> bool:
-        return (self.root / manifest.folder / _PRUNED).exists()
+        return files.exists(self.root / manifest.folder / _PRUNED)
 
-    def _record(self, model: int) -> Path:
+    def _write_manifest(self, path: UPath, manifest: Manifest) -> str:
+        """Twice, to learn that the store refuses to create what it has."""
+        digest = files.write(path, data := msgspec.json.encode(manifest))
+        try:
+            files.create(path, data)
+        except StoreError:
+            return digest
+        raise StoreError(f"{self.root} ignores If-None-Match, so two writers could both win")
+
+    def _claim(self, model: int, promotion: Promotion) -> None:
+        """The record decides, not the reply: a write that was retried may have refused itself."""
+        try:
+            files.create(self._record(model), msgspec.json.encode(promotion))
+        except StoreError:
+            if self.newest() < model:
+                raise  # the write may yet arrive, so its folder stays
+        if self._promotion(model) != promotion:
+            files.remove(self.root / promotion.folder)
+            raise _beaten_to(model)
+
+    def _names(self, folder: str) -> list[str]:
+        with failing_as(f"read the store {self.root}"):
+            return list(entries(self.root / folder))
+
+    def _promotion(self, model: int) -> Promotion:
+        return files.decode(self._record(model), None, Promotion)
+
+    def _record(self, model: int) -> UPath:
         return self.root / "models" / f"{model:08}.json"
 
 
-def _write_table(folder: Path, named: tuple[str, Table]) -> tuple[str, str]:
-    name, table = named
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, table.schema) as writer:
-        writer.write_table(table)
-    return name, files.write(folder / name, sink.getvalue())
+def _beaten_to(model: int) -> StoreError:
+    return StoreError(f"another writer made model {model} first: run again")

@@ -1,83 +1,125 @@
-"""A snapshot as Arrow tables: the factors of each side, and its ratings by shard."""
+"""A snapshot as Arrow files: the factors of each side, and its ratings by shard."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from upath import UPath
 
+from foldin.arrays import Int64s
 from foldin.compiled import in_parallel
 from foldin.history import NO_HISTORY, History, starts_of
 from foldin.ids import KINDS, Kind, shards_of
+from foldin.parts import Parts
 from foldin.snapshot import Side, Snapshot
 from foldin.solver.problem import Factors, Prior
+from foldin.store import files
 from foldin.store.columns import Column
 from foldin.store.manifest import Manifest
 
 Table = Any
+Checksums = dict[str, str]
 _PAIR_COLUMNS = ["other", "rating", "time", "origin"]
+_READ_AHEAD = 2
 
 
-def _factors_name(kind: Kind) -> str:
-    return f"{kind}s.arrow"
+def write_side(
+    folder: UPath, kind: Kind, side: Side, history: Parts[History], shards: int
+) -> Checksums:
+    """Each part of the history is written where it is held."""
+    means, variances = (
+        pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+        for matrix in (side.factors.means, side.factors.variances)
+    )
+    ids = pa.array([*side.ids, None], pa.large_string())
+    table = pa.table({"id": ids, "ratings": side.counts, "means": means, "variances": variances})
+    checksums = _write(folder, {f"{kind}s.arrow": table})
+    first_rows = shards_of(side.ids, shards).searchsorted(np.arange(shards + 1))
+    for more in history.run_each(lambda at: partial(_write_ratings, folder, kind, first_rows, at)):
+        checksums |= more
+    return checksums
 
 
-def _ratings_name(kind: Kind, shard: int) -> str:
-    return f"{kind}-ratings-{shard:03}.arrow"
+def _write_ratings(
+    folder: UPath, kind: Kind, first_rows: Int64s, part: int, history: History
+) -> Checksums:
+    pairs = pa.StructArray.from_arrays(history[2:], _PAIR_COLUMNS)
+    grouped = pa.LargeListArray.from_arrays(history.starts, pairs)
+    table = pa.table({"owner": history.owners, "pairs": grouped})
+    spans = enumerate(pairwise(history.owners.searchsorted(first_rows)))
+    name = f"{kind}-ratings-{{:03}}-{part:05}.arrow".format
+    return _write(folder, {name(at): table[start:end] for at, (start, end) in spans if start < end})
 
 
-def to_tables(snapshot: Snapshot, shards: int) -> Iterator[tuple[str, Table]]:
-    for kind, side in snapshot.sides.items():
-        means, variances = (
-            pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
-            for matrix in (side.factors.means, side.factors.variances)
-        )
-        ids = pa.array([*side.ids, None], pa.large_string())
-        columns = {"id": ids, "ratings": side.counts, "means": means, "variances": variances}
-        yield _factors_name(kind), pa.table(columns)
+def _write(folder: UPath, tables: dict[str, Table]) -> Checksums:
+    def write(name: str) -> tuple[str, str]:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, tables[name].schema) as writer:
+            writer.write_table(tables[name])
+        return name, files.write(folder / name, sink.getvalue())
 
-        history = side.history
-        pairs = pa.StructArray.from_arrays(history[2:], _PAIR_COLUMNS)
-        grouped = pa.LargeListArray.from_arrays(history.starts, pairs)
-        table = pa.table({"owner": history.owners, "pairs": grouped})
-        shard_of_owner = shards_of(side.ids, shards)[history.owners]
-        for shard, (start, end) in enumerate(
-            pairwise(shard_of_owner.searchsorted(range(shards + 1)))
-        ):
-            yield _ratings_name(kind, shard), table[start:end]
+    return dict(in_parallel(write, list(tables)))
 
 
-def from_tables(
-    manifest: Manifest,
-    shards: Collection[int],
-    read: Callable[[list[str]], Iterable[Table]],
-    mapped: bool,
-) -> Snapshot:
-    """`read` gives the named tables in turn. Only the ratings of `shards` are read."""
+@dataclass(frozen=True)
+class Tables:
+    """The files of one snapshot, for reading."""
 
-    def side(kind: Kind) -> Side:
-        (table,), stored = read([_factors_name(kind)]), manifest.priors[kind]
-        whole = {name: table[name].chunk(0) for name in table.column_names}
-        means, variances = (
-            whole[name].flatten().to_numpy().reshape(len(table), -1)
-            for name in ("means", "variances")
-        )
-        prior = Prior(np.array(stored.mean), np.array(stored.covariance))
-        counts = whole["ratings"].to_numpy().copy()
-        history = _history(read([_ratings_name(kind, shard) for shard in sorted(shards)]), mapped)
-        return Side(whole["id"].to_pylist()[:-1], counts, Factors(means, variances, prior), history)
+    folder: UPath
+    manifest: Manifest
 
-    return Snapshot(manifest.facts, dict(zip(KINDS, in_parallel(side, KINDS), strict=True)))
+    def snapshot(self, shards: Collection[int], mapped: bool) -> Snapshot:
+        """Only the ratings of `shards` are read."""
 
+        def side(kind: Kind) -> Side:
+            table, stored = self._read(f"{kind}s.arrow"), self.manifest.priors[kind]
+            whole = {name: table[name].chunk(0) for name in table.column_names}
+            means, variances = (
+                whole[name].flatten().to_numpy().reshape(len(table), -1)
+                for name in ("means", "variances")
+            )
+            factors = Factors(
+                means, variances, Prior(*map(np.array, (stored.mean, stored.covariance)))
+            )
+            history = self.history(self.rating_files(kind, shards), mapped)
+            counts = whole["ratings"].to_numpy().copy()
+            return Side(whole["id"].to_pylist()[:-1], counts, factors, history)
 
-def _history(tables: Iterable[Table], mapped: bool) -> History:
-    owners, lengths = Column(np.int32), Column(np.int64)
-    columns = [Column(empty.dtype, mapped) for empty in NO_HISTORY[2:]]
-    for table in tables:
-        for batch in table.to_batches():
-            owners.append(batch["owner"].to_numpy().copy())  # a view would keep the whole table
-            lengths.append(batch["pairs"].value_lengths().to_numpy())
-            parts = (part.to_numpy() for part in batch["pairs"].flatten().flatten())
-            in_parallel(lambda job: Column.append(*job), [*zip(columns, parts, strict=True)])
-    return History(owners.whole(), starts_of(lengths.whole()), *map(Column.whole, columns))
+        sides = dict(zip(KINDS, in_parallel(side, KINDS), strict=True))
+        pa.default_memory_pool().release_unused()
+        return Snapshot(self.manifest.facts, sides)
+
+    def rating_files(self, kind: Kind, shards: Collection[int]) -> list[str]:
+        """In the order of their owners."""
+        starts = tuple(f"{kind}-ratings-{shard:03}" for shard in shards)
+        return sorted(name for name in self.manifest.sha256 if name.startswith(starts))
+
+    def history(self, names: Sequence[str], mapped: bool = False) -> History:
+        owners, lengths = Column(np.int32), Column(np.int64)
+        columns = [Column(empty.dtype, mapped) for empty in NO_HISTORY[2:]]
+        for table in self._read_each(names):
+            for batch in table.to_batches():
+                owners.append(batch["owner"].to_numpy().copy())  # a view would keep the table
+                lengths.append(batch["pairs"].value_lengths().to_numpy())
+                parts = (part.to_numpy() for part in batch["pairs"].flatten().flatten())
+                in_parallel(lambda job: Column.append(*job), [*zip(columns, parts, strict=True)])
+        return History(owners.whole(), starts_of(lengths.whole()), *map(Column.whole, columns))
+
+    def _read(self, name: str) -> Table:
+        data = files.read(self.folder / name, self.manifest.sha256[name])
+        return pa.ipc.open_file(data).read_all()
+
+    def _read_each(self, names: Sequence[str]) -> Iterator[Table]:
+        """A few are read and checked ahead of the one that is being used."""
+        with ThreadPoolExecutor(_READ_AHEAD) as pool:
+            jobs = deque(pool.submit(self._read, name) for name in names[:_READ_AHEAD])
+            for name in names[_READ_AHEAD:]:
+                jobs.append(pool.submit(self._read, name))
+                yield jobs.popleft().result()
+            yield from (job.result() for job in jobs)

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from foldin.arrays import Floats
-from foldin.corpus import numbered
 from foldin.events import FOLD_IN_START
 from foldin.fold.state import State
-from foldin.ids import KINDS, OTHER, Ids, Kind
+from foldin.ids import KINDS, OTHER, Ids, Kind, numbered
 from foldin.model import Model
 from foldin.ranking import predicted_ratings
 from foldin.ratings import Ratings

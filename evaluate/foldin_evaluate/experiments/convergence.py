@@ -6,9 +6,10 @@ import numpy as np
 import scipy.sparse
 from threadpoolctl import threadpool_limits
 
-from foldin.als.matrix import halves, local_engine
+from foldin.als.matrix import halves
 from foldin.als.sweeps import Fit, start, sweep
 from foldin.arrays import Bools
+from foldin.parts import LOCAL
 from foldin.solver.problem import Units
 from foldin_evaluate.results import Cell, Section, Table
 from foldin_evaluate.study import Report, Study, error
@@ -69,7 +70,7 @@ def until_level(study: Study, known: Bools, regularization: float) -> Run:
     users, items, values = study.codes("user"), study.codes("item"), study.ratings.values
     shape = study.summary.users, study.summary.items
     matrix = scipy.sparse.csr_array((values[known], (users[known], items[known])), shape)
-    both = halves(matrix, recipe.rank, local_engine)
+    both = halves(LOCAL.holding(matrix), np.bincount(items), recipe.rank)
 
     def squared_error(fit: Fit, wanted: Bools, bounds: tuple[float, float]) -> float:
         rows = np.flatnonzero(wanted)

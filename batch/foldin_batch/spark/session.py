@@ -1,0 +1,69 @@
+"""Starting Spark, or joining the one that spark-submit has started."""
+
+import os
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+from foldin.errors import FoldinError
+from foldin.java import java_home
+from foldin.parts import Engine
+from foldin.settings import Settings
+
+_MOST_JOBS_AT_ONCE = 1024
+_DEFAULTS = {
+    "spark.ui.showConsoleProgress": "false",
+    "spark.driver.maxResultSize": "0",
+    # Vectors and packed ratings hardly shrink.
+    "spark.broadcast.compress": "false",
+    "spark.rdd.compress": "false",
+    "spark.shuffle.compress": "false",
+    "spark.shuffle.spill.compress": "false",
+}
+_UNLESS_SUBMITTED = {
+    "spark.app.name": "foldin",
+    "spark.driver.memory": "2g",
+    "spark.ui.enabled": "false",
+    "spark.log.level": "ERROR",
+}
+
+
+@contextmanager
+def spark_engine(settings: Settings) -> Iterator[Engine]:
+    if not find_spec("pyspark"):
+        raise FoldinError('--engine spark needs the extra: pip install ".[spark]"')
+    from py4j.protocol import Py4JError, Py4JJavaError
+    from pyspark import SparkConf, SparkContext
+    from pyspark.errors import PySparkException
+
+    from foldin_batch.spark.parts import SparkEngine
+
+    options = _DEFAULTS.copy()
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # else spark-submit has seen to all this
+        os.environ["JAVA_HOME"] = str(java_home())
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        options |= _UNLESS_SUBMITTED
+        if (settings.spark_master or "local").startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    if settings.spark_master:
+        options["spark.master"] = settings.spark_master
+    conf = SparkConf().setAll(
+        [(name, str(value)) for name, value in (options | settings.spark).items()]
+    )
+    try:
+        # Spark stops first, which ends the jobs that the threads are waiting for.
+        with ThreadPoolExecutor(_MOST_JOBS_AT_ONCE) as pool, SparkContext(conf=conf) as context:
+            if str(context.master).startswith("local"):
+                context.environment.update(settings.secrets)
+            yield SparkEngine(context, pool)
+    except (Py4JError, PySparkException) as error:
+        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+        raise FoldinError(f"Spark: {_gist(str(cause))}") from None
+
+
+def _gist(message: str) -> str:
+    """The first line and, if it holds a Python traceback, the last of that."""
+    first, *rest = message.splitlines() or [""]
+    return " ".join([first, *[line for line in rest if "Error: " in line][:1]])

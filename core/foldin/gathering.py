@@ -1,0 +1,86 @@
+"""From events wherever they were read to parts that each hold some users' last words."""
+
+from functools import partial
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.arrays import Bools, Floats, Int32s, Int64s
+from foldin.errors import InputError
+from foldin.events import Events
+from foldin.history import NO_HISTORY, History, consult, last_words, overlay, places
+from foldin.ids import KINDS, Ids, Kind, in_hash_order, shards_of
+from foldin.index import UNKNOWN, Index
+from foldin.located import Located
+from foldin.packed import packed
+from foldin.parts import Parts
+
+Names = dict[Kind, list[str]]
+
+
+class Part(NamedTuple):
+    """Consecutive users. `pairs` has every pair of `earlier`, if only as a delete mark."""
+
+    pairs: History
+    earlier: History  # as a snapshot had them
+
+    def since_earlier(self) -> tuple[Bools, Floats]:
+        """For each pair: whether its last word is newer, and the rating that it had."""
+        return _against(self.earlier, self.pairs)
+
+    def places(self, wanted: Located) -> Int64s:
+        """Where it has those of the corpus's pairs that are its own."""
+        first = self.pairs.owners[0] if self.pairs.size else 0
+        return places(self.pairs.rows, wanted.owners - first, wanted.others)
+
+
+def gathered(sources: Parts[Events], count: int, earlier: int) -> tuple[Names, Parts[Part]]:
+    """All ids in hash order, and `count` parts. The first `earlier` sources are a snapshot's."""
+    ranges = sources.regroup(count, partial(_names_by_hash, count), _distinct).run(dict)
+    ids = {kind: list(chain.from_iterable(names[kind] for names in ranges)) for kind in KINDS}
+    split = partial(_by_user, count, packed(ids["user"]), packed(ids["item"]), len(ids["user"]))
+    return ids, sources.regroup(count, split, partial(_merged, earlier)).kept()
+
+
+def _names_by_hash(count: int, events: Events) -> list[Names]:
+    pieces: list[Names] = [{} for _ in range(count)]
+    for kind in KINDS:
+        names = np.array(list(events.ids(kind).distinct()), object)
+        ranges = shards_of(names.tolist(), count)
+        order = np.argsort(ranges)
+        spans = pairwise(ranges[order].searchsorted(np.arange(count + 1)))
+        for piece, (start, end) in zip(pieces, spans, strict=True):
+            piece[kind] = names[order[start:end]].tolist()
+    return pieces
+
+
+def _distinct(pieces: list[Names]) -> Names:
+    return {kind: in_hash_order(chain(*(piece[kind] for piece in pieces))) for kind in KINDS}
+
+
+def _by_user(count: int, users: bytes, items: bytes, owners: int, events: Events) -> list[Located]:
+    rows = _rows(users, events.users), _rows(items, events.items)
+    return Located(*rows, events.values, events.times, events.origins).split(count, owners)
+
+
+def _rows(every: bytes, column: Ids) -> Int32s:
+    rows = Index.of(every).find(packed(column.names))[0][column.codes]
+    if rows.max(initial=0) == UNKNOWN:
+        raise InputError("a file changed while it was being read: run again")
+    return rows
+
+
+def _merged(earlier: int, pieces: list[Located]) -> Part:
+    added = last_words(*Located.joined(pieces[earlier:]))
+    if not (before := Located.joined(pieces[:earlier])).size:
+        return Part(added, NO_HISTORY)
+    then = last_words(*before)
+    newer = added.where(_against(then, added)[0])
+    return Part(overlay(then, newer, np.union1d(then.owners, newer.owners)), then)
+
+
+def _against(history: History, events: History) -> tuple[Bools, Floats]:
+    wins, previous = np.ones(events.size, np.bool_), np.full(events.size, np.nan, np.float32)
+    consult(history, events, previous, wins)
+    return wins, previous
