@@ -10,6 +10,7 @@ demo: .venv/$(if $(filter spark,$(ENGINE)),test,base).installed java
 install: .venv/base.installed
 
 test: lint java
+	@scripts/ensure-tools .venv
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/test.installed
@@ -24,6 +25,7 @@ bench: .venv/bench.installed java
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.calls
+	$(BIN)/python -m benchmarks.spark
 
 java: .venv/base.installed
 	@scripts/ensure-java .venv

@@ -1,8 +1,13 @@
 import itertools
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
 
 from foldin import Ratings
 
@@ -30,6 +35,28 @@ def write_csv(path, ratings):
     lines = (",".join(map(str, row)) for row in as_tuples(ratings))
     path.write_text("\n".join(["user,item,rating,timestamp", *lines]) + "\n")
     return path
+
+
+def write_partitioned(folder, ratings):
+    """As Spark would, by rating."""
+    columns = zip(
+        ("user", "item", "rating", "time"), zip(*as_tuples(ratings), strict=True), strict=True
+    )
+    table = pa.table({name: list(values) for name, values in columns})
+    for value in np.unique(ratings.values).tolist():
+        path, sink = folder / f"rating={value}" / "part-0.parquet", pa.BufferOutputStream()
+        own = table.filter(ratings.values == value).drop_columns("rating")
+        pyarrow.parquet.write_table(own, sink, row_group_size=1000)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(sink.getvalue().to_pybytes())
+    (folder / "_SUCCESS").write_bytes(b"")
+    return folder
+
+
+def program(name):
+    found = shutil.which(name, path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    assert found, f"{name} is not installed: make test does that"
+    return found
 
 
 def random_events(random, count, first_time=LATER):

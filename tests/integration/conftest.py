@@ -1,10 +1,13 @@
 import os
+import uuid
 from contextlib import ExitStack
 
 import docker
 import pytest
 
+from foldin.places import place
 from foldin_cli.broker.server import running_broker
+from tests.integration import s3
 from tests.integration.deployment import Deployment
 
 
@@ -30,6 +33,18 @@ def bootstrap(tmp_path_factory):
     else:
         with running_broker(tmp_path_factory.mktemp("kafka")) as broker:
             yield broker.bootstrap
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with s3.running_s3(tmp_path_factory.mktemp("s3")):
+        yield
+
+
+@pytest.fixture
+def bucket(s3_server):
+    """An empty folder in one."""
+    return place(f"s3://{s3.BUCKET}/{uuid.uuid4().hex}")
 
 
 @pytest.fixture

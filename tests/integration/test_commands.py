@@ -6,11 +6,9 @@ import socket
 import subprocess
 from functools import partial
 
-import numpy as np
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-import foldin
 from foldin import FoldinError
 from foldin.store import Store
 from foldin_cli.broker import jars
@@ -38,22 +36,6 @@ def test_from_an_empty_store_by_produce_retrain_and_tail(empty, ratings, tmp_pat
     lines = empty.run("tail", "--from-start", "--json", "--limit", len(table)).splitlines()
     assert {f"{u['kind']}:{u['id']}": u for u in map(json.loads, lines)} == table
     assert re.match(r"(user|item):\w+ +model 1 ", empty.run("tail", "--from-start", "--limit", 1))
-
-
-def test_spark_trains_and_retrains_to_the_local_engines_model(empty, ratings, model, tmp_path):
-    file = write_csv(tmp_path / "ratings.csv", ratings)
-    empty.run("train", file, "--engine", "spark", "--rank", 8, "--sweeps", 6)
-    pairs = ratings.users, ratings.items
-    np.testing.assert_allclose(
-        foldin.load(empty.store.root).predict(*pairs), model.predict(*pairs), atol=1e-5
-    )
-
-    empty.start()
-    empty.send(events := [("a", "i1", 5, LATER)])
-    empty.wait_for_table(expected_table(empty.store.open(), events), model=1)
-    empty.run("retrain", "--engine", "spark")
-    assert empty.store.current().facts.ratings == len(ratings) + 1
-    empty.wait_for_table(expected_table(empty.store.open(), []), model=2)
 
 
 def test_retrain_if_due_waits_for_enough_new_ratings(trained, snapshot, tmp_path):

@@ -4,6 +4,7 @@ Only ratings are ever cached. Vectors come from the driver with each task, so th
 grow with the sweeps, and a lost executor costs no more than its blocks.
 """
 
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -18,6 +19,7 @@ from foldin.errors import FoldinError
 from foldin.parts import Engine, Part, Parts, Piece, Result
 from foldin_batch.spark.chunks import attempt, cut, mended, outcome
 
+_MANY_OBJECTS = 20_000
 Opener = Callable[[int, Iterable[Any]], Any]
 """Makes a part of a partition's number and its elements."""
 
@@ -112,11 +114,19 @@ class _SparkParts(Parts[Part]):
         opener = self.opener
 
         def partition(at: int, elements: Iterable[Any]) -> Iterable[Any]:
+            _spare_the_collector()
             task = TaskContext.get()
             with threads(task.cpus() if task else 1):
                 return emit(at, attempt(lambda: work(opener(at, elements))))
 
         return self.rdd.mapPartitionsWithIndex(partition)
+
+
+def _spare_the_collector() -> None:
+    """Spark collects garbage after each task, and numba's lasting objects make that slow."""
+    if len(gc.get_objects()) > _MANY_OBJECTS:
+        gc.collect()
+        gc.freeze()
 
 
 def _mended(_: int, chunks: Iterable[Any]) -> Any:

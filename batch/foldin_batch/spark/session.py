@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 from foldin.errors import FoldinError
 from foldin.java import java_home
@@ -13,21 +14,16 @@ from foldin.parts import Engine
 from foldin.settings import Settings
 
 _MOST_JOBS_AT_ONCE = 1024
-_DEFAULTS = {
-    "spark.ui.showConsoleProgress": "false",
-    "spark.driver.maxResultSize": "0",
-    # Vectors and packed ratings hardly shrink.
-    "spark.broadcast.compress": "false",
-    "spark.rdd.compress": "false",
-    "spark.shuffle.compress": "false",
-    "spark.shuffle.spill.compress": "false",
-}
+_LOGGING = f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"
 _UNLESS_SUBMITTED = {
     "spark.app.name": "foldin",
-    "spark.driver.memory": "2g",
+    "spark.driver.memory": "4g",
     "spark.ui.enabled": "false",
-    "spark.log.level": "ERROR",
+    "spark.ui.showConsoleProgress": "false",
+    # Java only moves bytes here, and its optimiser would take cores from the solver.
+    "spark.driver.defaultJavaOptions": f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC {_LOGGING}",
 }
+_ON_ONE_MACHINE = {f"spark.{what}.compress": "false" for what in ("broadcast", "rdd", "shuffle")}
 
 
 @contextmanager
@@ -40,18 +36,7 @@ def spark_engine(settings: Settings) -> Iterator[Engine]:
 
     from foldin_batch.spark.parts import SparkEngine
 
-    options = _DEFAULTS.copy()
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # else spark-submit has seen to all this
-        os.environ["JAVA_HOME"] = str(java_home())
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        options |= _UNLESS_SUBMITTED
-        if (settings.spark_master or "local").startswith("local"):
-            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    if settings.spark_master:
-        options["spark.master"] = settings.spark_master
-    conf = SparkConf().setAll(
-        [(name, str(value)) for name, value in (options | settings.spark).items()]
-    )
+    conf = SparkConf().setAll([(name, str(value)) for name, value in _options(settings).items()])
     try:
         # Spark stops first, which ends the jobs that the threads are waiting for.
         with ThreadPoolExecutor(_MOST_JOBS_AT_ONCE) as pool, SparkContext(conf=conf) as context:
@@ -61,6 +46,22 @@ def spark_engine(settings: Settings) -> Iterator[Engine]:
     except (Py4JError, PySparkException) as error:
         cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
         raise FoldinError(f"Spark: {_gist(str(cause))}") from None
+
+
+def _options(settings: Settings) -> dict[str, object]:
+    options: dict[str, object] = {"spark.driver.maxResultSize": 0}
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # else spark-submit has seen to all this
+        os.environ["JAVA_HOME"] = str(java_home())
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        options |= _UNLESS_SUBMITTED
+        if (settings.spark_master or "local").startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+            options |= _ON_ONE_MACHINE
+    if settings.spark_master:
+        options["spark.master"] = settings.spark_master
+    return options | {
+        f"spark.{name.removeprefix('spark.')}": v for name, v in settings.spark.items()
+    }
 
 
 def _gist(message: str) -> str:
