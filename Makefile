@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench install java lock
 
 demo: .venv/$(if $(filter spark,$(ENGINE)),test,base).installed java
-	@$(BIN)/foldin demo --engine $(ENGINE) $(if $(FILE),"$(FILE)")
+	@$(BIN)/foldin demo --engine $(ENGINE) $(if $(FILE),"$(FILE)") $(if $(ITEMS),--items "$(ITEMS)") $(if $(ONCE),--once)
 
 install: .venv/base.installed
 
@@ -26,6 +26,7 @@ bench: .venv/bench.installed java
 	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.calls
 	$(BIN)/python -m benchmarks.spark
+	$(BIN)/python -m benchmarks.drift
 
 java: .venv/base.installed
 	@scripts/ensure-java .venv

@@ -5,8 +5,8 @@ from hypothesis import settings
 
 import foldin
 from foldin.recipe import Recipe
-from foldin.synthetic import synthetic_ratings
 from foldin.training import snapshot_of
+from tests.helpers import first_ratings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -21,7 +21,7 @@ for name in list(os.environ):
 @pytest.fixture(scope="session")
 def ratings():
     """Users u0 to u399 and items i0 to i299, some of them settled."""
-    return synthetic_ratings(users=400, items=300, count=15_000)
+    return first_ratings()
 
 
 @pytest.fixture(scope="session")

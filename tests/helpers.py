@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from foldin import Ratings
+from foldin.synthetic import synthetic_ratings
 
 LATER = 1_700_000_000  # than every synthetic rating
 FOLDIN = [sys.executable, "-m", "foldin_cli"]
@@ -67,6 +68,19 @@ def random_events(random, count, first_time=LATER):
     return [
         (f"u{u}", f"i{i}", *rest) for u, i, *rest in zip(users, items, values, times, strict=True)
     ]
+
+
+def later_ratings():
+    """5,000 more like those of the `ratings` fixture."""
+    return _synthetic()[15_000:]
+
+
+def first_ratings():
+    return _synthetic()[:15_000]
+
+
+def _synthetic():
+    return synthetic_ratings(users=400, items=300, count=20_000)
 
 
 def predict_all(model, users, items):

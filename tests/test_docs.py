@@ -3,11 +3,12 @@ import re
 from pathlib import Path
 
 import pytest
+from prometheus_client.metrics import MetricWrapperBase
 
 from foldin.recipe import Recipe
 from foldin.settings import Settings
 from foldin_cli.main import app
-from foldin_stream import metrics
+from foldin_stream import gauges, metrics
 from tests.helpers import write_csv
 
 ROOT = Path(__file__).parent.parent
@@ -29,8 +30,13 @@ def test_the_reference_names_every_command_setting_and_metric():
         for command in app.registered_commands
     ]
     names += [f"`{name}`" for name in Recipe.__struct_fields__]
-    names += [f"`{name}`" for name in Settings.__struct_fields__ if name not in ("model", "kafka")]
-    declared = (value for name, value in vars(metrics).items() if name.isupper())
+    names += [
+        f"`{name}`"
+        for name in Settings.__struct_fields__
+        if name not in ("model", "kafka", "spark")
+    ]
+    declared = [*vars(metrics).values(), *vars(gauges).values()]
+    declared = [value for value in declared if isinstance(value, MetricWrapperBase)]
     names += [f"`{metric.describe()[0].name}" for metric in declared]
     assert [name for name in names if name not in reference] == []
 

@@ -30,8 +30,8 @@ class Topic:
     def apply(self, events):
         keys = []
         for kind in KINDS:
-            self.state, rows = self.state.apply(kind, events)
-            keys += self._publish(kind, rows)
+            self.state, step = self.state.apply(kind, events)
+            keys += self._publish(kind, step.events.owners[step.moved]) if step else []
         return keys
 
     def _publish(self, kind, rows):
@@ -167,8 +167,8 @@ def test_the_solver_sees_one_event_not_a_history_of_100_000(snapshot, kind, monk
             return real(self, rows, *rest)
 
         monkeypatch.setattr(Problem, name, spy)
-    state, rows = state.apply(kind, events(["one more"], LATER + 1))
-    assert state.vectors(kind, rows).counts.tolist() == [100_001]
+    state, step = state.apply(kind, events(["one more"], LATER + 1))
+    assert state.vectors(kind, step.events.owners).counts.tolist() == [100_001]
     assert seen == [1, 1]
 
 

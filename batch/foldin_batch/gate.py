@@ -91,10 +91,8 @@ def objection_to(scores: Scores, rating_deviation: float) -> str | None:
 
 def _error_on_unseen(facts: Facts, new: Comparison | None) -> float:
     """A model never quite forgets what it was trained on, which would flatter it."""
-    if facts.validation_rmse is not None:
-        return facts.validation_rmse
-    if facts.units.biased:
-        return float(facts.noise**0.5 * facts.units.deviation)
+    if facts.unseen_rmse is not None:
+        return facts.unseen_rmse
     return new.serving if new else facts.rating_deviation
 
 

@@ -112,7 +112,7 @@ def roll_back(settings: Settings, to: int | None) -> Manifest:
 
         (corpus, file_rows), log = _on_sound(store, parent, with_all_since)
         fit, facts = restored(Succession(older, corpus)), older.facts
-        progress = Progress(facts.sweeps, facts.validation_rmse)
+        progress = Progress(facts.sweeps, facts.validation_rmse, facts.reference.errors)
         snapshot = as_snapshot(corpus, fit, progress, facts.recipe, file_rows)
         review = Review(f"rollback to {to}", pauses=True, factors_of=to)
         ratings = histories(corpus, facts.recipe)

@@ -8,6 +8,7 @@ from confluent_kafka import KafkaException
 
 from foldin.errors import FoldinError, InputError
 from foldin.kafka.clients import new_admin
+from foldin.kafka.reports import latest_report
 from foldin.kafka.retry import explained
 from foldin.settings import Settings
 from foldin.store import LogPosition, Manifest, Store
@@ -15,6 +16,7 @@ from foldin.times import as_time, now
 from foldin.wire.log import count_events
 from foldin_batch import jobs
 from foldin_batch.candidate import Request
+from foldin_batch.heartbeat import Heartbeat
 from foldin_batch.log_reader import entries_in, unread
 from foldin_batch.triggers import Situation, decide
 
@@ -45,11 +47,17 @@ class Lookout:
             new_events=self._new_events(manifest),
             age_hours=ages[0] / 60 if manifest else 0,
             idle_minutes=min(ages, default=math.inf),
-            drift=journal.drift(model),
+            drift=journal.drift(model) or self._drift_found(model),
             paused=bool(manifest and journal.is_paused(manifest)),
         )
         due, why = decide(self._settings, situation)
         return due, Request(why, decided_on=model)
+
+    def _drift_found(self, model: int) -> str | None:
+        report = latest_report(self._settings, self._admin)
+        if report and report.model == model and report.drift.verdict.level == "drift":
+            return report.drift.verdict.reason.rstrip(".").replace("In", "in", 1)
+        return None
 
     def _new_events(self, manifest: Manifest | None) -> int:
         if (base := manifest.log if manifest else None) != self._base:
@@ -63,11 +71,13 @@ class Lookout:
 def watch(settings: Settings) -> None:
     """Goes on through rejections, lost races and outages. Only wrong settings end it."""
     lookout: Lookout | None = Lookout(settings)
+    heartbeat = Heartbeat(settings)
     _log.info("watching %s for reasons to retrain", settings.names.log)
     while True:
         try:
             lookout = lookout or Lookout(settings)
             due, request = lookout.look()
+            heartbeat.say(due, request.trigger)
             if due:
                 _log.info("retraining: %s", request.trigger)
                 model = jobs.retrain(settings, lambda _: None, request).model
@@ -80,6 +90,7 @@ def watch(settings: Settings) -> None:
             _log.error(
                 "%s", explained(error.args[0]) if isinstance(error, KafkaException) else error
             )
+            heartbeat.say(False, "its last try failed; its log says why")
             lookout = None
             time.sleep(_RETRY_SECONDS)
         time.sleep(_LOOK_SECONDS)

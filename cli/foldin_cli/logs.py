@@ -48,7 +48,7 @@ def start_logging() -> None:
 
 
 def hide_secrets(settings: Settings) -> None:
-    _lines.secrets = list(settings.secrets.values())
+    _lines.secrets = [*settings.secrets.values(), *filter(None, [settings.serve_token])]
 
 
 def log_as_a_service(settings: Settings) -> None:

@@ -24,6 +24,9 @@ _OPTIONS: dict[str, tuple[type, str | None, str]] = {
     "config": (Path, "FILE", "Settings in TOML."),
     "engine": (str, "local|spark", "Where to train. Default: local"),
     "spark_master": (str, "URL", "Default: local[*]"),
+    "serve_port": (int, "P", "Default: 8080"),
+    "serve_host": (str, "ADDRESS", "Default: 127.0.0.1. Others need FOLDIN_SERVE_TOKEN."),
+    "items": (str, "FILE", "Lines of an item's id and its title."),
     "metrics_port": (int, "P", "Serve /metrics, /healthz and /readyz."),
     "log_format": (str, "text|json", "Default: text on a terminal, else json"),
     "rank": (int, "N", "Factors, 1 to 256. Default: 32"),
@@ -59,6 +62,7 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 def _parameter(name: str) -> Parameter:
     kind, metavar, text = _OPTIONS[name]
     option = typer.Option(
+        *([f"--{name.removeprefix('serve_')}"] if name.startswith("serve_") else []),
         metavar=metavar,
         envvar=f"FOLDIN_{name.upper()}",
         help=text,

@@ -1,25 +1,15 @@
 """Printing the store's history."""
 
-from typing import NamedTuple
-
 import msgspec
 
-from foldin.errors import StoreError
 from foldin.store import Store
-from foldin.store.reviews import Comparison, Review
+from foldin.store.history import history_of
+from foldin.store.reviews import Comparison
 from foldin_cli.terminal import printable
 
 
-class Row(NamedTuple):
-    model: int | None
-    state: str
-    created: str | None
-    ratings: int | None
-    review: Review
-
-
 def print_history(store: Store, last: int, as_json: bool) -> None:
-    rows = _rows(store, last)
+    rows = history_of(store, last)
     if as_json:
         for row in rows:
             print(msgspec.json.encode(row._asdict()).decode())
@@ -44,25 +34,6 @@ def print_history(store: Store, last: int, as_json: bool) -> None:
             print(f"{'':7}{forced}{printable(review.objection)}")
     if (current := store.newest_readable()) and store.journal.is_paused(current):
         print("Automatic retraining is paused; foldin resume ends that.")
-
-
-def _rows(store: Store, last: int) -> list[Row]:
-    newest, rows = store.newest(), []
-    for model in range(max(0, newest - last), newest + 1):
-        if model:
-            rows.append(_row_of(store, model, newest))
-        for rejection in store.journal.rejections(model):
-            rows.append(Row(None, "rejected", rejection.created, None, rejection.review))
-    return rows[-last:]
-
-
-def _row_of(store: Store, model: int, newest: int) -> Row:
-    try:
-        manifest = store.manifest(model)
-    except StoreError as error:
-        return Row(model, "damaged", None, None, Review("", objection=str(error)))
-    state = "current" if model == newest else "pruned" if store.is_pruned(manifest) else "kept"
-    return Row(model, state, manifest.created, manifest.facts.ratings, manifest.review)
 
 
 def _change(found: Comparison | None) -> str:

@@ -21,11 +21,12 @@ def print_status(settings: Settings, as_json: bool) -> None:
 def _sections(status: Status, store: str) -> dict[str, list[str]]:
     published = f"published on {status.published_shards} of {status.shards} shards"
     model = f"{status.model}, made {status.created}, {published}"
-    unread, unfolded = status.unread_events, status.unfolded_records
+    unread, unfolded, verdict = status.unread_events, status.unfolded_records, status.verdict
     workers = [f"{w.name}: shards {' '.join(map(str, w.shards)) or 'none'}" for w in status.workers]
     letters = [f"{count:,} {reason}" for reason, count in sorted(status.dead_letters.items())]
     return {
         "Model": [model if status.model else f"none in {store}: run foldin train or retrain"],
+        "Verdict": [f"{verdict.level.replace('_', ' ')}. {verdict.reason}"] if verdict else [],
         "Lag": [f"{unread:,} event(s) to read, {unfolded:,} log record(s) to fold"],
         "Workers": workers or ["none: run foldin stream"],
         "Dead letters": letters or ["none"],

@@ -25,7 +25,7 @@ def print_needs(settings: Settings, replicas: int, principal: str, as_json: bool
     print(f"\n# Topics. If {names.ratings} exists, foldin takes it as it is.")
     for name, spec in specs.items():
         print(_creation(name, spec))
-    print(f"\n# ACLs. Producers of ratings, foldin produce too, need Write on {names.ratings}.")
+    print(f"\n# ACLs. Producers, foldin produce and serve too, need Write on {names.ratings}.")
     for grant in grants(names):
         print(_permission(grant, principal))
 

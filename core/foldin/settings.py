@@ -26,6 +26,8 @@ class Names(NamedTuple):
     bookmarks: str = "foldin.bookmarks"
     factors: str = "factors"
     models: str = "foldin.models"
+    stats: str = "foldin.stats"
+    reports: str = "foldin.reports"
     intake_group: str = "foldin.intake"
     fold_group: str = "foldin.fold"
     reader_group: str = "foldin.reader"  # never joined, but librdkafka wants a name
@@ -48,6 +50,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     log_format: Literal["text", "json"] | None = None
     metrics_host: str = "127.0.0.1"
     metrics_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    serve_host: str = "127.0.0.1"
+    serve_port: Annotated[int, Meta(ge=1, le=65535)] = 8080
+    serve_token: Annotated[str, Meta(min_length=16)] | None = None
+    items: str | None = None  # a file of ids and titles
     oauth_callback: str | None = None
     model: dict[str, Any] = {}  # changes to the recipe
     kafka: dict[str, str | int | bool] = {}  # for librdkafka
@@ -69,7 +75,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def to_travel(self) -> "Settings":
         """For another process, whose own variables must give the secrets."""
         blanks = dict.fromkeys(self._secret_names(), _LEFT_BEHIND)
-        return msgspec.structs.replace(self, kafka=self.kafka | blanks, spark={})
+        return msgspec.structs.replace(self, kafka=self.kafka | blanks, spark={}, serve_token=None)
 
     def on_arrival(self) -> "Settings":
         wanted = [name for name, value in self.kafka.items() if value == _LEFT_BEHIND]
@@ -95,6 +101,8 @@ def read_settings(file: Path | None, **options: Any) -> Settings:
             given["kafka"] = dict(_dotted(kafka)) | _kafka_variables()
         if isinstance(spark := stored.get("spark", {}), dict):
             given["spark"] = dict(_dotted(spark))
+        if token := os.environ.get("FOLDIN_SERVE_TOKEN"):  # a flag would show in ps
+            given["serve_token"] = token
         settings = msgspec.convert(stored | given, Settings)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None

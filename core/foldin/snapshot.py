@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from foldin.arrays import Bools, Floats, Int32s
+from foldin.drift.reference import Reference
 from foldin.events import Events
 from foldin.history import NO_HISTORY, History
 from foldin.ids import KINDS, OTHER, Kind
@@ -30,6 +31,14 @@ class Facts(msgspec.Struct, frozen=True):
     file_rows: int  # rows read from files so far; the next file's stamps go on from here
     sweeps: int
     validation_rmse: float | None
+    reference: Reference = Reference()
+
+    @property
+    def unseen_rmse(self) -> float | None:
+        """On held-out ratings or, if none were held out, as the model expects it."""
+        if self.validation_rmse is None and self.units.biased:
+            return float(self.noise**0.5 * self.units.deviation)
+        return self.validation_rmse
 
     def ranking(self, popularity: float | None = None) -> Ranking:
         recipe = self.recipe if popularity is None else self.recipe.changed(popularity=popularity)

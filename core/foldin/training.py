@@ -9,6 +9,7 @@ from foldin.als.loop import OnSweep, Progress, Trial, factorize
 from foldin.als.matrix import Half, halves
 from foldin.als.sweeps import Fit, with_absent_folded_in
 from foldin.corpus import Corpus, rated_since
+from foldin.drift.reference import Reference
 from foldin.errors import InputError
 from foldin.events import FILE_START
 from foldin.gathering import Part
@@ -71,7 +72,8 @@ def as_snapshot(
     corpus: Corpus, fit: Fit, progress: Progress, recipe: Recipe, file_rows: int
 ) -> Snapshot:
     """Without its ratings, which stay with the engine."""
-    low, high = corpus.tally.extremes
+    (low, high), counts = corpus.tally.extremes, corpus.counts["item"]
+    settled = is_settled(counts, recipe)
     facts = Facts(
         recipe=recipe,
         units=fit.units,
@@ -84,6 +86,7 @@ def as_snapshot(
         file_rows=file_rows,
         sweeps=progress.sweeps,
         validation_rmse=progress.validation_rmse,
+        reference=Reference.of(corpus.tally.sample, counts, settled, progress.errors),
     )
     sides = {
         kind: Side(corpus.ids[kind], np.pad(corpus.counts[kind], (0, 1)), factors, NO_HISTORY)

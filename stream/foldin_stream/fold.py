@@ -33,8 +33,9 @@ class Fold:
         settings: Settings,
         topics: dict[str, Topic],
         intake_behind: Event,
+        leading: Event,
     ) -> None:
-        names, self._intake_behind = settings.names, intake_behind
+        names, self._intake_behind, self._leading = settings.names, intake_behind, leading
         self._topic, self._store = topics[names.log], Store(settings.store)
         self._outputs = f"{topics[names.factors].id} {topics[names.models].id}"
         self._loader, self._publisher = Loader(self._store), Publisher(settings)
@@ -66,8 +67,7 @@ class Fold:
             return
         if shards := self._shards:
             if entries or due:
-                with metrics.BATCH_SECONDS.labels("fold").time():
-                    self._fold(shards, entries)
+                self._fold(shards, entries)
             metrics.UNPUBLISHED.set(len(shards.incomplete))
             metrics.LAG.labels("fold").set(
                 cached_lag(self._consumer, self._topic.name, shards.positions)
@@ -127,13 +127,17 @@ class Fold:
         budget = (
             self._pace.take(time.monotonic(), count_events(entries)) if shards.republishing else 0
         )
-        publication = shards.advance(entries, budget)
+        with metrics.BATCH_SECONDS.labels("fold").time():
+            publication = shards.advance(entries, budget)
+        if entries:
+            metrics.BATCH_EVENTS.labels("fold").observe(count_events(entries) / 2)
         if replaying and not shards.replaying:
             _log.info("replayed the log onto model %d", model, extra={"model": model})
         if not publication.commits:
             return
         try:
-            self._publisher.publish(publication, shards.info, self._membership)
+            with metrics.BATCH_SECONDS.labels("publish").time():
+                self._publisher.publish(publication, shards.info, self._membership)
         except AbortedError as error:
             metrics.ERRORS.labels("transaction").inc()
             _log.warning("a transaction failed, so going back to the last commit: %s", error)
@@ -190,4 +194,5 @@ class Fold:
         self._shards = None
         self._assigned, self._least_model = assigned, self._trimmed_model + 1
         self._loader.forget()
+        (self._leading.set if 0 in assigned else self._leading.clear)()
         metrics.MODEL.set(0)

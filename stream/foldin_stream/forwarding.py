@@ -18,9 +18,9 @@ class Forwarder:
             settings, compression_codec="zstd", message_max_bytes=_ANY_SIZE, **required
         )
 
-    def forward(self, events: Events, dead: list[DeadLetter]) -> None:
+    def forward(self, events: Events, dead: list[DeadLetter], sent: int = 0) -> None:
         """Return once Kafka has them all."""
-        for shard, data in pack(events, self._shards):
+        for shard, data in pack(events, self._shards, sent):
             send(self._log.producer, self._names.log, [(None, data)], shard)
         for letter in dead:
             original = [(letter.record.key(), letter.record.value())]

@@ -11,8 +11,9 @@ class Health:
         self._kafka_well_since = now
 
     def report(self, part: str, hindrance: str | None, now: float) -> None:
-        """Each part does so after each of its steps."""
-        self._reports[part] = now, hindrance
+        """Each part does so after each of its steps. Only those named at the start count."""
+        if part in self._reports:
+            self._reports[part] = now, hindrance
         if part == KAFKA and hindrance:
             self._kafka_well_since = now
 

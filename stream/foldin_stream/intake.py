@@ -51,6 +51,7 @@ class Intake:
         self._scale = accepted_scale(settings, manifest)
         self._store, self._looker = Store(settings.store), ThreadPoolExecutor(1)
         self._look = self._looker.submit(self._look_at_store)
+        self._sent = now()  # of the input that has been read
         self._marks: dict[int, Bookmark] = {}
         self._committed: dict[int, Bookmark] = {}
         self._saved: dict[int, Bookmark] = {}
@@ -84,6 +85,9 @@ class Intake:
         offsets = {at: mark.offset for at, mark in self._marks.items()}
         lag = cached_lag(self._consumer, self._topic, offsets)
         metrics.LAG.labels("intake").set(lag)
+        if self._joined:
+            self._sent = self._sent if lag else now()
+            metrics.READ_THROUGH.set(self._sent / 1000)
         (self._behind.set if records and lag > _MOST_RECORDS else self._behind.clear)()
 
     def close(self) -> None:
@@ -114,7 +118,11 @@ class Intake:
 
     def _forward(self, records: list[Record]) -> None:
         events, dead = decode(records, self._scale, now())
-        self._forwarder.forward(events, dead)
+        self._sent = max(
+            0, min(record.timestamp()[1] for record in records[:: len(records) // 50 + 1])
+        )
+        self._forwarder.forward(events, dead, self._sent)
+        metrics.BATCH_EVENTS.labels("intake").observe(len(records))
         self._note_times(events)
         metrics.EVENTS.inc(len(events))
         for letter in dead:

@@ -1,4 +1,4 @@
-"""Vectors, swap markers and log offsets, committed together or not at all."""
+"""Vectors, swap markers, statistics and log offsets, committed together or not at all."""
 
 import uuid
 from collections import defaultdict
@@ -11,9 +11,11 @@ from foldin.kafka.clients import new_producer
 from foldin.kafka.retry import TIMEOUT, is_denial, patiently
 from foldin.kafka.sending import send
 from foldin.settings import Settings
+from foldin.times import now
 from foldin.wire.factors import encode_updates
 from foldin.wire.models import ModelInfo, ShardComplete, encode_announcement
 from foldin.wire.record import Record
+from foldin.wire.stats import encode_stats
 from foldin_stream import metrics
 from foldin_stream.shards import Publication
 
@@ -40,6 +42,8 @@ class Publisher:
         producer = self._producer
         try:
             producer.begin_transaction()
+            if publication.scored:
+                send(producer, self._names.stats, [(None, encode_stats(publication.scored))], 0)
             self._send_vectors(publication, info)
             if publication.completed:
                 self._send_markers(publication.completed, info)
@@ -51,6 +55,8 @@ class Publisher:
             patiently(self._connect)
             raise AbortedError(error.str()) from None
         metrics.UPDATES.inc(sum(len(vectors.ids) for vectors in publication.vectors))
+        if publication.oldest_sent:
+            metrics.LATENCY.observe(max(0, now() - publication.oldest_sent) / 1000)
 
     def _connect(self) -> None:
         """A new producer under the same id ends the last one's transaction, whatever its state."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from foldin.arrays import Int32s
 from foldin.compiled import in_parallel
+from foldin.drift.scoring import Scorer
 from foldin.fold.state import State, Vectors
 from foldin.ids import KINDS, Kind, shards_of
 from foldin.located import Located
@@ -19,6 +20,7 @@ from foldin.store import Manifest
 from foldin.wire.checkpoint import Checkpoint
 from foldin.wire.log import Entry, as_events, count_events
 from foldin.wire.models import ModelInfo
+from foldin.wire.stats import Scored
 
 _WORTH_THREADS = 20_000
 _MOST_HELD = 4_000_000  # replayed events that wait to be applied together
@@ -36,6 +38,8 @@ class Publication:
     vectors: list[Vectors] = field(default_factory=list)
     commits: dict[int, Committed] = field(default_factory=dict)
     completed: list[int] = field(default_factory=list)
+    scored: Scored | None = None
+    oldest_sent: int = 0
 
 
 class Shards:
@@ -43,6 +47,7 @@ class Shards:
         self, manifest: Manifest, state: State, committed: dict[int, Committed], outputs: str
     ) -> None:
         self.manifest, self._state, self._outputs = manifest, state, outputs
+        self._scorer = Scorer(manifest.model, state.snapshot)
         self.positions = {shard: manifest.log_offset(shard) for shard in committed}
         self._published = {shard: offset for shard, (offset, _) in committed.items()}
         done = self._checkpoint(complete=True)
@@ -85,11 +90,16 @@ class Shards:
             self._held_events += len(events.owners)
         if fresh or not self.replaying or self._held_events > _MOST_HELD:
             self._apply_held()
+        before, steps = self._state, {}
         moved = dict.fromkeys(KINDS, np.empty(0, np.int32))
         for kind, events in self._locate(fresh).items():
-            self._state, moved[kind] = self._state.apply_located(kind, events)
+            self._state, step = self._state.apply_located(kind, events)
+            if step:
+                steps[kind], moved[kind] = step, step.events.owners[step.moved]
 
-        publication, written = Publication(), {entry.shard for entry in fresh}
+        publication = Publication(scored=self._scorer.scored(before, steps) if steps else None)
+        publication.oldest_sent = min((entry.record.sent for entry in fresh), default=0)
+        written = {entry.shard for entry in fresh}
         if self.republishing:
             written |= self._republish(republish, moved, publication.completed)
         for kind, rows in moved.items():

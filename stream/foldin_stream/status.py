@@ -6,14 +6,19 @@ from contextlib import closing
 import msgspec
 from confluent_kafka.admin import AdminClient
 
+from foldin.drift.verdict import Verdict
 from foldin.kafka.progress import Progress
+from foldin.kafka.reports import latest_report
 from foldin.kafka.retry import TIMEOUT, patiently
 from foldin.kafka.topics import end_offsets, existing
 from foldin.settings import Settings
 from foldin.store import Store
+from foldin.times import now
 from foldin.wire.checkpoint import Checkpoint
 from foldin_stream.dead_letters import waiting
 from foldin_stream.resuming import survey
+
+_SILENCE = 30_000  # milliseconds
 
 
 class Worker(msgspec.Struct):
@@ -31,11 +36,12 @@ class Status(msgspec.Struct):
     workers: list[Worker]
     dead_letters: dict[str, int]
     gap: str | None
+    verdict: Verdict | None  # None: no worker has reported lately
 
 
 def read_status(settings: Settings, admin: AdminClient) -> Status:
     names, manifest = settings.names, Store(settings.store).current()
-    log = existing(admin, names.log)
+    log, report = existing(admin, names.log), latest_report(settings, admin)
     _, onward, gap = survey(settings, admin, manifest)
     ends = end_offsets(admin, existing(admin, names.ratings))
     with closing(Progress(settings, admin)) as progress:
@@ -57,6 +63,7 @@ def read_status(settings: Settings, admin: AdminClient) -> Status:
         workers=_workers(admin, names.fold_group),
         dead_letters=dict(Counter(letter.reason for letter in waiting(settings, admin))),
         gap=gap.with_ways_on if gap else None,
+        verdict=report.drift.verdict if report and now() - report.time < _SILENCE else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""One `foldin stream` process: intake, fold and a watch on Kafka, each on its own thread."""
+"""One `foldin stream` process: intake, fold, a monitor and a watch on Kafka, each on a thread."""
 
 import gc
 import logging
@@ -21,6 +21,7 @@ from foldin_stream.endpoints import serve_endpoints
 from foldin_stream.fold import Fold
 from foldin_stream.health import KAFKA, Health
 from foldin_stream.intake import Intake
+from foldin_stream.monitor import Monitor
 from foldin_stream.startup import prepare
 from foldin_stream.watch import StartOverError, Watch
 
@@ -56,13 +57,14 @@ def run(settings: Settings, stop: Event) -> None:
 
 
 def _run_stages(settings: Settings, admin: AdminClient, health: Health, stop: Event) -> None:
-    names, behind, ending, give_up = settings.names, Event(), Event(), Event()
+    names, (behind, leading, ending, give_up) = settings.names, (Event() for _ in range(4))
     topics, manifest = prepare(settings, admin)
     _log.info("reading %s, publishing to %s", names.ratings, names.factors)
     stages: dict[str, Callable[[], Stage]] = {
         KAFKA: lambda: Watch(settings, admin, topics, ending),
         "intake": lambda: Intake(settings, admin, manifest, topics[names.log].partitions, behind),
-        "fold": lambda: Fold(settings, topics, behind),
+        "fold": lambda: Fold(settings, topics, behind, leading),
+        "monitor": lambda: Monitor(settings, admin, topics, leading, ending),
     }
 
     def keep_stepping(name: str) -> None:

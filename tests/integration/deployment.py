@@ -61,13 +61,16 @@ class Reader:
 
 
 class Worker:
-    def __init__(self, deployment, *arguments, launcher=FOLDIN, env=None):
-        self.port, self.log = free_port(), deployment.folder / f"{uuid.uuid4().hex}.log"
+    NAME, PORT_OPTION = "stream", "--metrics-port"
+
+    def __init__(self, deployment, *arguments, launcher=FOLDIN, env=None, port=None):
+        self.port, self.log = port or free_port(), deployment.folder / f"{uuid.uuid4().hex}.log"
+        self.url = f"http://127.0.0.1:{self.port}"
         command = [
             *launcher,
-            "stream",
+            self.NAME,
             *deployment.options,
-            "--metrics-port",
+            self.PORT_OPTION,
             self.port,
             *arguments,
         ]
@@ -95,7 +98,7 @@ class Worker:
     def probe(self, path):
         """The status and text of an endpoint, or 0 if nothing listens."""
         try:
-            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=9) as reply:
+            with urllib.request.urlopen(self.url + path, timeout=9) as reply:
                 return reply.status, reply.read().decode()
         except urllib.error.HTTPError as reply:
             return reply.status, reply.read().decode()
@@ -119,6 +122,14 @@ class Worker:
         return sum(
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
+
+
+class Server(Worker):
+    NAME, PORT_OPTION = "serve", "--port"
+
+    def ready(self):
+        self.answers("/readyz", 200)
+        return self.url
 
 
 class Deployment:
@@ -165,6 +176,11 @@ class Deployment:
 
     def start(self, *arguments, **options):
         return Worker(self, *arguments, **options)
+
+    def serve(self, *arguments, **options):
+        server = Server(self, *arguments, **options)
+        server.answers("/healthz", 200)
+        return server
 
     def run(self, *arguments):
         result = run_foldin(*arguments, *self.options)

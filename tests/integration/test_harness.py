@@ -52,11 +52,20 @@ def test_a_topic_of_ours_with_one_replica_is_refused_where_three_are_possible(de
     [
         ("intake_commits_first", "kill_at received", "events are lost"),
         ("fold_commits_first", "kill_at vectors-sent", "wrong counts|a vector is off"),
-        ("fold_is_unfenced", "stall_at solved", "went back in time|wrong counts"),
+        ("fold_is_unfenced", "stall_at solved", "went back in time|wrong counts|a vector is off"),
     ],
 )
 def test_the_checker_fails_when_the_order_is_broken(deployment, cluster, broken, fault, finding):
     rig = Rig(deployment, cluster, seed=0, rate=200, broken=broken)
-    strike(rig, [fault])
+    strike(rig, [])
+    rig.check()  # the first swap is over
+
+    def strike_until_it_shows():
+        """Later events may mend what one batch has lost."""
+        for _ in range(8):
+            rig.wait_until_ready()
+            FAULTS[fault](rig)
+            rig.check()
+
     with pytest.raises(AssertionError, match=finding):
-        rig.check()
+        strike_until_it_shows()

@@ -1,5 +1,7 @@
 """Commands that run, feed and watch the stream."""
 
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +22,16 @@ def stream(settings: Settings) -> None:
     from foldin_stream.worker import run
 
     run(settings, stop)
+
+
+@with_settings("serve_port", "serve_host", "items", "log_format", *COMMON)
+def serve(settings: Settings) -> None:
+    """Serve the drift dashboard and recommendations over HTTP."""
+    log_as_a_service(settings)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    from foldin_serve import app
+
+    app.serve(settings)
 
 
 @with_settings(*COMMON)
@@ -50,7 +62,7 @@ def tail(
 
 @with_settings(*COMMON)
 def status(settings: Settings, as_json: AsJson = False) -> None:
-    """Show the model, the lag, the workers and the dead letters."""
+    """Show the model, the verdict, the lag, the workers and the dead letters."""
     from foldin_cli.status import print_status
 
     print_status(settings, as_json)
@@ -94,4 +106,4 @@ def accept_gap(settings: Settings) -> None:
     print(f"Accepted: {gap}. foldin stream can start." if gap else "There is no gap.")
 
 
-COMMANDS = stream, produce, tail, status, dlq, topics, accept_gap
+COMMANDS = stream, serve, produce, tail, status, dlq, topics, accept_gap

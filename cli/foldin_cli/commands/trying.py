@@ -12,15 +12,16 @@ from foldin_cli.processes import stop_on_signal
 from foldin_cli.terminal import read_file, say
 
 
-@with_settings("engine")
+@with_settings("engine", "items")
 def demo(
     settings: Settings,
     file: Annotated[Path | None, typer.Argument(help="Ratings. Default: synthetic ones.")] = None,
+    once: Annotated[bool, typer.Option("--once", help="Exit at the end.")] = False,
 ) -> None:
-    """Run the whole system on this machine, then clean up."""
+    """Run the whole system on this machine, with its dashboard, until Ctrl-C."""
     from foldin_cli.demo.story import run_demo
 
-    run_demo(read_file(file) if file else None, settings)
+    run_demo(read_file(file) if file else None, settings, once)
 
 
 def broker(

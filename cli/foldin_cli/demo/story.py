@@ -1,9 +1,10 @@
 """What the demo shows, in order."""
 
+import socket
 import time
 import uuid
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,20 +16,24 @@ from foldin.arrays import Floats
 from foldin.errors import InputError
 from foldin.ratings import Ratings
 from foldin.settings import Settings
+from foldin.store import Store
 from foldin.synthetic import synthetic_ratings
 from foldin.times import NO_TIME
 from foldin_batch import jobs
-from foldin_batch.candidate import Request
-from foldin_cli.broker.server import running_broker
-from foldin_cli.demo.system import System, running_system
+from foldin_cli.broker.server import HOST, free_port, running_broker
+from foldin_cli.demo.drifting import Traffic, keep_going, show_drift
+from foldin_cli.demo.system import System
 from foldin_cli.terminal import counted, printable, sweeping, working
+from foldin_serve.titles import read_titles
 
 _FEWEST_RATINGS = 100
 _ROUNDS = 200
 _LONE_EVENTS = 50
 
 
-def run_demo(ratings: Ratings | None, settings: Settings) -> None:
+def run_demo(ratings: Ratings | None, settings: Settings, once: bool) -> None:
+    if settings.items:
+        read_titles(settings.items)  # fails early
     if ratings is None:
         ratings = _synthetic_with_newcomers()
         print("No file was given, so the ratings are synthetic (seed 0).")
@@ -47,9 +52,18 @@ def run_demo(ratings: Ratings | None, settings: Settings) -> None:
         print(f"2. Trained model 1 on the oldest {facts.ratings:,} ratings.")
 
         with working("Starting foldin stream"):
-            system = stack.enter_context(running_system(settings, folder))
+            system, port = System(settings, folder, stack), free_port()
+            system.start("stream")
             system.catch_up(model=1)
+            system.start(
+                "serve",
+                "--port",
+                str(port),
+                *(["--items", settings.items] if settings.items else []),
+            )
+            system.read_until(lambda: _listens(port))
         print(f"3. The stream has published its {len(system.table):,} vectors.")
+        print(f"   Watch the dashboard at {(address := f'http://{HOST}:{port}/')}", flush=True)
 
         live = _score_then_send(system, scored)
         frozen = foldin.load(settings.store).predict(scored.users, scored.items)
@@ -61,19 +75,22 @@ def run_demo(ratings: Ratings | None, settings: Settings) -> None:
         _show_new_user(system, older, facts.rating_range)
         latencies = _time_lone_events(system, older)
 
-        with sweeping("Retraining") as on_sweep:
-            facts = jobs.retrain(settings, on_sweep, Request("demo", force=True)).facts
-        with working("Swapping"):
-            system.catch_up(model=2)
-        print(
-            f"7. Retrained on all {facts.ratings:,} ratings. Without stopping, the stream swapped "
-            f"its {len(system.table):,} vectors for those of model 2."
-        )
+        show_drift(system, traffic := Traffic(system, settings, older), Store(settings.store))
 
-    print(f"\n  Events a second  {rate:,.0f}, producing included")
-    print(f"  Latency          median {np.median(latencies):.0f} ms, worst {max(latencies):.0f} ms")
-    print(f"  RMSE, frozen     {_rmse(frozen, scored):.4f}")
-    print(f"  RMSE, live       {_rmse(live, scored):.4f}")
+        print(f"\n  Events a second  {rate:,.0f}, producing included")
+        usual, worst = np.median(latencies), max(latencies)
+        print(f"  Latency          median {usual:.0f} ms, worst {worst:.0f} ms")
+        print(f"  RMSE, frozen     {_rmse(frozen, scored):.4f}")
+        print(f"  RMSE, live       {_rmse(live, scored):.4f}")
+        if not once:
+            print(f"\nThe dashboard stays at {address} until Ctrl-C.", flush=True)
+            with suppress(KeyboardInterrupt):
+                keep_going(traffic)
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return not probe.connect_ex((HOST, port))
 
 
 def _synthetic_with_newcomers() -> Ratings:

@@ -1,14 +1,14 @@
-"""A running `foldin stream`, with a producer before it and a consumer behind it."""
+"""Running foldin commands, with a producer before them and a consumer behind them."""
 
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
 from foldin.errors import FoldinError
 from foldin.kafka.clients import new_admin, new_consumer
@@ -17,30 +17,62 @@ from foldin.kafka.provision import ensure_topics
 from foldin.kafka.reading import receive
 from foldin.kafka.topics import end_offsets
 from foldin.settings import Settings
+from foldin.wire.reports import Report, decode_report
 from foldin_cli.demo.table import FactorTable
 from foldin_cli.processes import child_process, last_error
 from foldin_cli.produce import RatingsProducer
 
 _PATIENCE_SECONDS = 600
+_AT_ONCE = 10_000
 
 
 class System:
-    def __init__(
-        self, settings: Settings, consumer: Consumer, worker: "subprocess.Popen[bytes]", log: Path
-    ) -> None:
-        self._names, self._consumer, self._worker, self._log = settings.names, consumer, worker, log
+    def __init__(self, settings: Settings, folder: Path, stack: ExitStack) -> None:
+        self._settings, self._names, self._folder, self._stack = (
+            settings,
+            settings.names,
+            folder,
+            stack,
+        )
+        self._commands: dict[str, subprocess.Popen[bytes]] = {}
         self._admin = new_admin(settings)
         self._progress = Progress(settings, self._admin)
         topics = ensure_topics(self._admin, self._names, settings.shards)
         self._outputs = [topics[self._names.factors], topics[self._names.models]]
-        consumer.assign(
+        self._consumer = stack.enter_context(
+            closing(new_consumer(settings, self._names.reader_group))
+        )
+        self._consumer.assign(
             [
                 TopicPartition(topic.name, partition, OFFSET_BEGINNING)
-                for topic in self._outputs
+                for topic in (*self._outputs, topics[self._names.reports])
                 for partition in range(topic.partitions)
             ]
         )
         self.producer, self.table = RatingsProducer(settings), FactorTable()
+        self._reports: list[Report] = []
+
+    def start(self, name: str, *arguments: str) -> None:
+        settings, config = self._settings, self._folder / f"{name}.toml"
+        config.write_text(f'engine = "{settings.engine}"\ncool_down_minutes = 0.25')
+        command = [sys.executable, "-m", "foldin_cli", name, *arguments, "--log-format", "text"]
+        command += [
+            "--store",
+            settings.store,
+            "--bootstrap",
+            settings.bootstrap,
+            "--config",
+            str(config),
+        ]
+        env = {key: value for key, value in os.environ.items() if not key.startswith("FOLDIN_")}
+        self._commands[name] = self._stack.enter_context(
+            child_process(command, self._log(name), env=env)
+        )
+
+    def report(self) -> Report:
+        """The latest."""
+        self.read_until(lambda: self._read(0) < _AT_ONCE and self._reports)
+        return self._reports[-1]
 
     def wait_for_worker(self, model: int) -> None:
         """Until every event sent so far has been committed, under this model."""
@@ -64,22 +96,24 @@ class System:
 
     def read_until(self, done: Callable[[], object], wait: float = 0.1) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not done():
-            if self._worker.poll() is not None or time.monotonic() > deadline:
-                raise FoldinError(f"the stream has stopped: {last_error(self._log)}")
-            for message in receive(self._consumer, 10_000, wait):
-                is_update = message.topic() == self._names.factors
-                (self.table.update if is_update else self.table.announce)(message)
+        while True:
+            for name, process in self._commands.items():
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise FoldinError(f"foldin {name} has stopped: {last_error(self._log(name))}")
+            if done():
+                return
+            self._read(wait)
 
+    def _read(self, wait: float) -> int:
+        records = receive(self._consumer, _AT_ONCE, wait)
+        for record in records:
+            if record.topic() == self._names.factors:
+                self.table.update(record)
+            elif record.topic() == self._names.models:
+                self.table.announce(record)
+            else:
+                self._reports = [decode_report(record.value() or b"")]
+        return len(records)
 
-@contextmanager
-def running_system(settings: Settings, folder: Path) -> Iterator[System]:
-    command = [sys.executable, "-m", "foldin_cli", "stream", "--log-format", "text"]
-    command += ["--store", settings.store, "--bootstrap", settings.bootstrap]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("FOLDIN_")}
-    log = folder / "stream.log"
-    with (
-        child_process(command, log, env=env) as worker,
-        closing(new_consumer(settings, settings.names.reader_group)) as consumer,
-    ):
-        yield System(settings, consumer, worker, log)
+    def _log(self, name: str) -> Path:
+        return self._folder / f"{name}.log"

@@ -1,6 +1,7 @@
 """The sweep loop that every engine shares, and when it stops."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from foldin.als.matrix import Half
 from foldin.als.sweeps import Fit, start, sweep
+from foldin.drift.reference import SEGMENTS, Errors, Segment
 from foldin.located import Located
 from foldin.recipe import Recipe
 from foldin.solver.problem import Units
@@ -21,6 +23,7 @@ _SWEEPS_ON_ALL = 2
 class Progress(NamedTuple):
     sweeps: int
     validation_rmse: float | None
+    errors: dict[Segment, Errors] = {}  # noqa: RUF012
 
 
 class Trial(NamedTuple):
@@ -70,4 +73,12 @@ def _sweep_without(
         best = rmse
     users.blocks.release()
     items.blocks.release()
-    return fit, progress
+    return fit, progress._replace(errors=_by_segment(fit, held))
+
+
+def _by_segment(fit: Fit, held: Located) -> dict[Segment, Errors]:
+    """The same ratings four times: the average stands in for whoever is to be new."""
+    average = np.full(held.size, -1, np.int32)
+    pairs = product((held.owners, average), (held.others, average))
+    errors = (Errors.of(held.values - fit.predict(*pair)) for pair in pairs)
+    return dict(zip(SEGMENTS, errors, strict=True))

@@ -10,7 +10,7 @@ from foldin.arrays import Bools, Doubles, Floats, Int32s, Int64s
 from foldin.compiled import in_parallel, split_by_cost
 from foldin.fold import mood
 from foldin.fold.layers import Layers, States
-from foldin.history import History, select
+from foldin.history import NO_HISTORY, History, select
 from foldin.ids import Kind
 from foldin.snapshot import Snapshot, as_vectors
 from foldin.solver.problem import Problem, solve_costs
@@ -21,6 +21,16 @@ _JOB_NANOSECONDS = 5_000_000
 def long_history(rank: int) -> int:
     """From this many ratings on, running sums are quicker than a history and about as small."""
     return max(256, 16 * rank)
+
+
+def solved_again(snapshot: Snapshot, kind: Kind, side: Layers, rows: Int32s) -> Floats:
+    """The vectors that a replay has left unsolved."""
+    nothing = NO_HISTORY._replace(owners=rows, starts=np.zeros(len(rows) + 1, np.int64))
+    states = side.states(rows)
+    Solving(snapshot, kind, side, nothing, nothing, states, states).from_history(
+        np.arange(len(rows))
+    )
+    return states.vectors
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,7 @@ class Solving:
         counts, rank = self.after.counts, self.snapshot.facts.recipe.rank
         long = counts >= long_history(rank)
         summed = np.array([summary is not None for summary in self.before.summaries])
-        self._spread(self._from_history, ~long & (counts > 0) & (self.after.changes > 0), counts)
+        self._spread(self.from_history, ~long & (counts > 0) & (self.after.changes > 0), counts)
         self._spread(self._start_sums, long & ~summed, counts)
         self._spread(self._update_sums, long & summed, self.events.lengths + 4 * rank)
 
@@ -48,7 +58,7 @@ class Solving:
             costs = solve_costs(lengths[at].astype(np.int64), self.snapshot.facts.recipe.rank)
             in_parallel(work, [at[part] for part in split_by_cost(costs, _JOB_NANOSECONDS)])
 
-    def _from_history(self, at: Int64s) -> None:
+    def from_history(self, at: Int64s) -> None:
         history = self._whole_history(at)
         solutions, _, _ = self._problem.solve(history.rows)
         self.after.vectors[at] = self._vectors(solutions, self._latest(history, mood.LATEST))

@@ -9,7 +9,7 @@ from foldin.arrays import Floats, Int32s, Int64s
 from foldin.events import Events
 from foldin.fold.directory import Directory
 from foldin.fold.layers import Layers
-from foldin.fold.step import fold
+from foldin.fold.step import Step, fold
 from foldin.history import NO_HISTORY, last_words
 from foldin.ids import KINDS, OTHER, Ids, Kind
 from foldin.located import Located
@@ -43,8 +43,8 @@ class State:
             state, _ = state.apply(kind, events)
         return state
 
-    def apply(self, kind: Kind, events: Events) -> tuple["State", Int32s]:
-        """Apply the users' or the items' copy of some events. Also gives the rows to publish."""
+    def apply(self, kind: Kind, events: Events) -> tuple["State", Step | None]:
+        """Apply the users' or the items' copy of some events."""
         return self.apply_located(kind, self.locate(kind, events))
 
     def locate(self, kind: Kind, events: Events) -> Located:
@@ -61,12 +61,12 @@ class State:
 
     def apply_located(
         self, kind: Kind, events: Located, solve: bool = True
-    ) -> tuple["State", Int32s]:
+    ) -> tuple["State", Step | None]:
         """Unless solved, the owners' vectors are NaN until their next event, which needs none."""
         if not len(events.owners):
-            return self, events.owners
-        side, moved = fold(self.snapshot, kind, self.sides[kind], last_words(*events), solve)
-        return replace(self, sides=self.sides | {kind: side}), moved
+            return self, None
+        side, step = fold(self.snapshot, kind, self.sides[kind], last_words(*events), solve)
+        return replace(self, sides=self.sides | {kind: side}), step
 
     def vectors(self, kind: Kind, rows: Int32s) -> Vectors:
         states = self.sides[kind].states(rows)

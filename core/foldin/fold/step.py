@@ -1,8 +1,10 @@
 """One step of fold-in for one side: apply a batch of events, and solve whom they touch."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from foldin.arrays import Bools, Floats, Int32s
+from foldin.arrays import Bools, Floats
 from foldin.fold.layers import Layer, Layers, States
 from foldin.fold.solving import Solving
 from foldin.history import History
@@ -10,13 +12,23 @@ from foldin.ids import Kind
 from foldin.snapshot import Snapshot
 
 
+class Step(NamedTuple):
+    """The events that were the last word, and their owners."""
+
+    events: History
+    previous: Floats  # the ratings that they replaced
+    before: States
+    after: States
+    moved: Bools  # whose vector or count may have changed
+
+
 def fold(
     snapshot: Snapshot, kind: Kind, side: Layers, events: History, solve: bool
-) -> tuple[Layers, Int32s]:
-    """The side after the events, and the rows whose vector or count may have changed."""
+) -> tuple[Layers, Step | None]:
+    """The side after the events, and what they did, if anything."""
     wins, in_snapshot, previous = side.judge(events)
     if not wins.any():
-        return side, events.owners[:0]
+        return side, None
     events, in_snapshot, previous = events.where(wins), in_snapshot[wins], previous[wins]
 
     before = side.states(events.owners)
@@ -33,10 +45,10 @@ def fold(
     if solve:
         Solving(snapshot, kind, side, events, events._replace(values=previous), before, after).run()
     else:
-        after.vectors[:] = np.nan
+        after.vectors[(counts > 0) & (changes > 0)] = np.nan
 
     moved = (events.count_each(rated | was_rated) > 0) & (before.changes + changes > 0)
-    return side.topped_with(Layer(events, after)), events.owners[moved]
+    return side.topped_with(Layer(events, after)), Step(events, previous, before, after, moved)
 
 
 def _differ(left: Floats, right: Floats) -> Bools:

@@ -9,6 +9,7 @@ _BATCH_BYTES = 1_000_000  # librdkafka's default batch.size
 _DEAD_LETTER_HEADERS = 65_536
 _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _COMPACTED = {"cleanup.policy": "compact"}
+_A_WEEK = {"retention.ms": 604_800_000, "retention.bytes": 1 << 30, "segment.bytes": 64 << 20}
 _CLEAN_ELECTIONS = {"unclean.leader.election.enable": "false"}
 
 
@@ -52,6 +53,7 @@ def topic_specs(
         at_least = in_sync | {"max.message.bytes": least}
         return TopicSpec(partitions, replicas, policy | _CLEAN_ELECTIONS, at_least, preferred)
 
+    passing = TopicSpec(1, replicas, {"cleanup.policy": "delete"}, {}, _A_WEEK | in_sync)
     letter = max(largest_rating, _BATCH_BYTES) + _DEAD_LETTER_HEADERS
     return {
         names.ratings: TopicSpec(4, replicas, {}, {}, in_sync),
@@ -61,12 +63,14 @@ def topic_specs(
         names.bookmarks: own(1, _COMPACTED, _BATCH_BYTES, USUAL_LARGEST),
         names.factors: own(shards, _COMPACTED, _BATCH_BYTES, USUAL_LARGEST),
         names.models: own(1, _COMPACTED, _BATCH_BYTES, USUAL_LARGEST),
+        names.stats: passing,
+        names.reports: passing,
     }
 
 
 def grants(names: Names) -> list[Grant]:
-    """Enough for every command but `produce`, once the topics exist."""
-    own = names.dead_letters, names.log, names.bookmarks, names.factors, names.models
+    """Enough for every command but those that send ratings, once the topics exist."""
+    own = list(topic_specs(names, 1, 1))[1:]
     return [
         Grant("topic", names.ratings, ("Read", "DescribeConfigs")),
         *(Grant("topic", name, ("Read", "Write", "DescribeConfigs")) for name in own),

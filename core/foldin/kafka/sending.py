@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import KafkaError, Message, Producer
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from foldin.errors import StreamError
 from foldin.kafka.clients import new_producer
@@ -29,6 +30,18 @@ class Sender:
             _go_on_waiting(started)
         if self._failures:
             raise StreamError(self._failures[0])
+
+
+class Announcer:
+    """For news that is soon outdated: it never waits, and what cannot be delivered is dropped."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._producer = new_producer(settings, message_timeout_ms=30_000, linger_ms=0)
+
+    def announce(self, topic: str, value: bytes) -> None:
+        with suppress(BufferError, KafkaException):
+            self._producer.poll(0)
+            self._producer.produce(topic, value, partition=0)
 
 
 def send(

@@ -28,6 +28,7 @@ class LogRecord(msgspec.Struct, gc=False):
     values: bytes  # little-endian float32, NaN for a delete
     times: bytes  # little-endian int64
     origins: bytes  # little-endian int64
+    sent: int = 0  # when the oldest record that intake read with these was, if that is known
 
 
 class Entry(NamedTuple):
@@ -40,17 +41,17 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(LogRecord).decode
 
 
-def pack(events: Events, shards: int) -> Iterator[tuple[int, bytes]]:
+def pack(events: Events, shards: int, sent: int = 0) -> Iterator[tuple[int, bytes]]:
     """Each event twice: for the shard of its user and for the shard of its item."""
     names = {kind: list(map(str.encode, events.ids(kind).names)) for kind in KINDS}
     users, items = (np.array(names[kind], object)[events.ids(kind).codes] for kind in KINDS)
 
     def encoded(kind: Kind, rows: Int64s) -> bytes:
-        numbers = (
+        values, times, origins = (
             column[rows].tobytes() for column in (events.values, events.times, events.origins)
         )
         ids = joined(users[rows].tolist()), joined(items[rows].tolist())
-        return _encode(LogRecord(FORMAT, kind, *ids, *numbers))
+        return _encode(LogRecord(FORMAT, kind, *ids, values, times, origins, sent))
 
     for kind in KINDS:
         owners = events.ids(kind)

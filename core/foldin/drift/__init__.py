@@ -1,0 +1,1 @@
+"""Whether new ratings still resemble those of the snapshot."""
