@@ -99,7 +99,8 @@ def test_from_empty_to_healthy_to_drift_and_across_a_restart(empty, ratings, pag
 
 def test_who_may_read_and_write(trained, model):
     assert_one_line_error(
-        run_foldin("serve", "--host", "0.0.0.0", *trained.options), "FOLDIN_SERVE_TOKEN"
+        run_foldin("serve", "--host", "0.0.0.0", "--log-format", "text", *trained.options),
+        "FOLDIN_SERVE_TOKEN",
     )
     trained.start()
     free, locked = (

@@ -34,7 +34,7 @@ def test_each_rating_counts_once_over_workers_repeats_and_a_kill(trained):
         news = (decode_stats(record.value()) for record in stats.read())
         assert sum(counts(own.rows()[1]).sum() for own in news if isinstance(own, Scored)) == count
 
-    trained.configure("kafka.session.timeout.ms = 3000\nkafka.transaction.timeout.ms = 6000")
+    trained.configure("kafka.session.timeout.ms = 6000\nkafka.transaction.timeout.ms = 6000")
     workers, events = [trained.start() for _ in range(2)], as_tuples(later_ratings())
     trained.send(events[:1500])
     eventually(lambda: have_scored(1500))

@@ -1,13 +1,14 @@
 """Our own topics: how they are made, and what happens when they are unsafe, foreign or gone."""
 
 import json
+import sys
 
 import pytest
 from confluent_kafka.admin import ConfigResource
 
 from foldin.store import LogPosition
 from tests.helpers import LATER, assert_one_line_error, run_foldin
-from tests.integration.deployment import Reader
+from tests.integration.deployment import Reader, eventually
 from tests.reference import expected_table
 
 EVENTS = [("a", "i1", 5, LATER), ("b", "x", 1, LATER)]
@@ -62,3 +63,20 @@ def test_deleted_topics_are_made_and_filled_again(trained, snapshot, names):
     trained.start().answers("/readyz", 200)
     trained.factors = Reader(trained.client, f"{trained.prefix}factors", trained.cleanup)
     trained.wait_for_table(expected_table(snapshot, EVENTS), model=1)
+
+
+def test_a_worker_whose_old_client_will_not_close_replaces_itself(trained, snapshot):
+    stuck = """
+import time
+from foldin_cli.main import main
+from foldin_stream import worker
+worker._FINISHING_SECONDS = worker._LEAVING_SECONDS = 1
+worker.Monitor.close = lambda self: self._stop.is_set() and time.sleep(999)
+main()"""
+    worker = trained.start(launcher=[sys.executable, "-c", stuck])
+    trained.wait_for_table(expected_table(snapshot, []), model=1)
+    trained.remake_topic("foldin.stats", 1)
+    eventually(lambda: worker.has_logged("starting over as a new process"))
+    trained.send(EVENTS)
+    trained.wait_for_table(expected_table(snapshot, EVENTS), model=1)
+    assert worker.log.read_text().count("publishing to") == 2
