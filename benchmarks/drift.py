@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import foldin
+from benchmarks.awkward import biases_alone
 from foldin.drift.scoring import Scorer
 from foldin.drift.verdict import LEVELS, Verdict
 from foldin.drift.window import Window
@@ -60,12 +61,10 @@ def shifted(ratings: Ratings, random: np.random.Generator) -> Ratings:
 
 
 def other_tastes(ratings: Ratings, random: np.random.Generator) -> Ratings:
-    """Each item's ratings are dealt out again among its raters: the histogram and its mean stay."""
-    by_item, dealt = (
-        np.lexsort((random.random(len(ratings)), ratings.items.codes)) for _ in range(2)
-    )
-    values = ratings.values.copy()
-    values[by_item] = ratings.values[dealt]
+    """Users' and items' biases stay, and the rest is shuffled. The histogram stays exactly."""
+    biases = biases_alone(ratings, ratings)
+    places = (biases + random.permutation(ratings.values - biases)).argsort().argsort()
+    values = np.sort(ratings.values)[places]
     return Ratings(ratings.users, ratings.items, values, ratings.times)
 
 

@@ -31,13 +31,14 @@ class Facts(msgspec.Struct, frozen=True):
     file_rows: int  # rows read from files so far; the next file's stamps go on from here
     sweeps: int
     validation_rmse: float | None
+    doubt: float = 0.0  # what unsure factors add to the noise
     reference: Reference = Reference()
 
     @property
     def unseen_rmse(self) -> float | None:
         """On held-out ratings or, if none were held out, as the model expects it."""
         if self.validation_rmse is None and self.units.biased:
-            return float(self.noise**0.5 * self.units.deviation)
+            return float((self.noise + self.doubt) ** 0.5 * self.units.deviation)
         return self.validation_rmse
 
     def ranking(self, popularity: float | None = None) -> Ranking:

@@ -86,6 +86,7 @@ def as_snapshot(
         file_rows=file_rows,
         sweeps=progress.sweeps,
         validation_rmse=progress.validation_rmse,
+        doubt=fit.doubt(corpus.counts["user"], counts),
         reference=Reference.of(corpus.tally.sample, counts, settled, progress.errors),
     )
     sides = {

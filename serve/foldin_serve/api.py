@@ -10,6 +10,7 @@ from pydantic import BaseModel, StrictFloat, StrictInt, StrictStr
 from foldin.errors import StreamError
 from foldin.ids import Ids
 from foldin.kafka.sending import Sender, send
+from foldin.packed import packed
 from foldin.ranking import best_items
 from foldin.ratings import Ratings
 from foldin.scale import check_scale
@@ -81,6 +82,7 @@ def routes(settings: Settings, live: Live, titles: dict[str, str]) -> APIRouter:
             [event.rating for event in events],
             deleted=[event.op == "delete" for event in events],
         )
+        packed([*ratings.users, *ratings.items])  # refuses what is not Unicode
         check_scale(ratings.values, settings.scale or served().manifest.facts.accepted_scale)
         outbox.send(ratings)
         return {"accepted": len(ratings)}

@@ -30,6 +30,20 @@ class Fit(NamedTuple):
         predicted: Floats = self.units.mean + self.units.deviation * standard
         return predicted
 
+    def doubt(self, user_counts: Int32s, item_counts: Int32s) -> float:
+        """The variance that unsure factors add to a typical prediction, standardised."""
+
+        def typical(side: Factors, counts: Int32s) -> tuple[Doubles, Doubles]:
+            weights = (counts / counts.sum()).astype(np.float32)
+            return weights @ side.means[:-1] ** 2, weights @ side.variances[:-1]
+
+        (users, of_users), (items, of_items) = (
+            typical(self.users, user_counts),
+            typical(self.items, item_counts),
+        )
+        of_tastes = (users * of_items + items * of_users + of_users * of_items)[:-1].sum()
+        return float(of_tastes + of_users[-1] + of_items[-1])
+
 
 def start(users: Half, items: Half, recipe: Recipe, units: Units) -> Fit:
     if recipe.plain:
