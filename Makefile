@@ -27,6 +27,8 @@ bench: .venv/bench.installed java
 	$(BIN)/python -m benchmarks.calls
 	$(BIN)/python -m benchmarks.spark
 	$(BIN)/python -m benchmarks.drift
+	$(BIN)/python -m benchmarks.top
+	$(BIN)/python -m benchmarks.serving
 
 java: .venv/base.installed
 	@scripts/ensure-java .venv

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from foldin.errors import FoldinError
-from foldin_cli.commands import models, streaming, trying
+from foldin_cli.commands import models, offline, streaming, trying
 from foldin_cli.logs import report_failure, start_logging
 
 app = typer.Typer(
@@ -16,7 +16,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _panel, _group in {"Try it": trying, "Models": models, "The stream": streaming}.items():
+_PANELS = {"Try it": trying, "Models": models, "The stream": streaming, "Offline": offline}
+for _panel, _group in _PANELS.items():
     for _command in _group.COMMANDS:
         app.command(rich_help_panel=_panel)(_command)
 

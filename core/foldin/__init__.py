@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from foldin.files import read_ratings
     from foldin.model import Model, load, train
     from foldin.ratings import Ratings
+    from foldin.replica import Replica
 
-__all__ = ["FoldinError", "Model", "Ratings", "load", "read_ratings", "train"]
+__all__ = ["FoldinError", "Model", "Ratings", "Replica", "load", "read_ratings", "train"]
 
 # Imported on first use, so that the command line starts without numba.
 _HOMES = {
     "Model": "model",
     "Ratings": "ratings",
+    "Replica": "replica",
     "load": "model",
     "read_ratings": "files",
     "train": "model",

@@ -29,6 +29,13 @@ def inner(function: Function) -> Function:
     return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
 
 
+def reordering(function: Function) -> Function:
+    """The same again, free to add floats up in any order, and so several at a time."""
+    return cast(
+        Function, numba.njit(**_OPTIONS, _nrt=False, fastmath={"reassoc", "contract"})(function)
+    )
+
+
 def thread_count() -> int:
     """The cores that this process may use, or NUMBA_NUM_THREADS, unless limited."""
     return _thread_limit.get() or int(numba.config.NUMBA_NUM_THREADS)

@@ -1,19 +1,20 @@
 """The Python interface: train or load a model, fold ratings in, predict and recommend."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from foldin.arrays import Floats
+from foldin.arrays import Floats, Int32s
+from foldin.compiled import in_parallel, thread_count
 from foldin.errors import InputError
 from foldin.events import FOLD_IN_START
-from foldin.fold.layers import States
 from foldin.fold.state import State
-from foldin.ids import Ids, as_id
+from foldin.fold.table import FoldedTable
+from foldin.history import starts_of
+from foldin.ids import Ids
 from foldin.places import Location
-from foldin.ranking import best_items, predicted_ratings
+from foldin.queries import Scored
 from foldin.ratings import Ratings
 from foldin.recipe import Recipe
 from foldin.scale import check_scale
@@ -21,14 +22,14 @@ from foldin.store import Store
 from foldin.times import now
 from foldin.training import snapshot_of
 
-_PAIRS_AT_ONCE = 8192
+_USERS_AT_ONCE = 4096
 
 
 class Model:
     """A snapshot and the ratings folded in since. It never changes, so threads can share it."""
 
-    def __init__(self, state: State, folded: int = 0) -> None:
-        self._state, self._folded = state, folded
+    def __init__(self, state: State, folded: int = 0, before: FoldedTable | None = None) -> None:
+        self._table, self._folded = FoldedTable(state, before), folded
         self._facts = state.snapshot.facts
 
     @property
@@ -43,56 +44,60 @@ class Model:
         """A new model with these ratings and deletes applied, as the stream would apply them."""
         _require_ratings(ratings)
         check_scale(ratings.values, self._facts.accepted_scale)
-        events = ratings.stamped(FOLD_IN_START + self._folded, assumed_time=now())
+        events, state = ratings.stamped(FOLD_IN_START + self._folded, now()), self._table.state
         # A fresh state, so that a long-lived model does not collect its descendants' new ids.
-        state = self._state if self._folded else State.of(self._state.snapshot)
-        return Model(state.with_events(events), self._folded + len(events))
+        state = state if self._folded else State.of(state.snapshot)
+        return Model(state.with_events(events), self._folded + len(events), self._table)
 
     def predict(self, users: Iterable[object], items: Iterable[object]) -> Floats:
         """The rating of each pair, within the rating range. An unknown id counts as the average."""
-        directories, sides = self._state.directories, self._state.sides
-        user_rows = directories["user"].find(Ids.of(users))
-        item_rows = directories["item"].find(Ids.of(items))
-        if len(user_rows) != len(item_rows):
-            raise InputError(f"there are {len(user_rows)} users but {len(item_rows)} items")
-        predicted = np.empty(len(user_rows), np.float32)
-        for start in range(0, len(predicted), _PAIRS_AT_ONCE):
-            part = slice(start, start + _PAIRS_AT_ONCE)
-            user, item = (
-                sides["user"].states(user_rows[part]),
-                sides["item"].states(item_rows[part]),
-            )
-            predicted[part] = predicted_ratings(user.vectors, item.vectors, self.rating_range)
-        return predicted
+        return self._table.predict(users, items)
 
     def recommend(
-        self, user: object, n: int = 10, *, popularity: float | None = None
-    ) -> list[tuple[str, float]]:
+        self,
+        user: object,
+        n: int = 10,
+        *,
+        exclude: Iterable[object] = (),
+        among: Iterable[object] | None = None,
+        popularity: float | None = None,
+    ) -> Scored:
         """The `n` best items that the user has not rated, each with its score.
 
         Less `popularity` gives less-known items; at 0 the score is the predicted rating.
         """
+        table = self._table
+        row, ranking = (
+            table.row("user", user),
+            None if popularity is None else self._facts.ranking(popularity),
+        )
+        vector = table.entries("user", row).vectors
+        return table.best(vector, n, table.rated_by(row), exclude, among, ranking)
+
+    def recommend_each(self, users: Iterable[object], n: int = 10) -> Iterator[Scored]:
+        """The same for many users, in their order and on all cores."""
+        table, catalogue = self._table, self._table.catalogue()
         if n < 0:
             raise InputError(f"n must be 0 or more, not {n}")
-        row = self._state.directories["user"].find(Ids.listed([as_id(user)]))
-        allowed = self._items.counts > 0
-        allowed[self._state.rated_by(row[0])] = False
-        scores = self._items.vectors @ self._state.sides["user"].states(row).vectors[0]
-        scores += self._default_boosts if popularity is None else self._boosts(popularity)
-        rows = best_items(scores, allowed, n)
-        items = self._state.directories["item"].ids(rows)
-        return list(zip(items, scores[rows].tolist(), strict=True))
+        n, every = min(n, len(table.state.directories["item"])), table.rows("user", Ids.of(users))
 
-    @cached_property
-    def _items(self) -> States:
-        return self._state.sides["item"].states(self._state.all_rows("item"))
+        def search(rows: Int32s) -> tuple[Int32s, Floats]:
+            history = table.ratings_of(rows)
+            rated = ~np.isnan(history.values)
+            barred = starts_of(history.count_each(rated)), history.others[rated]
+            return catalogue.best(table.entries("user", rows).vectors, *barred, n)
 
-    @cached_property
-    def _default_boosts(self) -> Floats:
-        return self._boosts(None)
+        for start in range(0, len(every), _USERS_AT_ONCE):
+            shares = np.array_split(every[start : start + _USERS_AT_ONCE], thread_count())
+            for found in in_parallel(search, shares):
+                yield from (table.scored("item", *own) for own in zip(*found, strict=True))
 
-    def _boosts(self, popularity: float | None) -> Floats:
-        return self._facts.ranking(popularity).boosts(self._items.vectors, self._items.counts)
+    def similar_items(self, item: object, n: int = 10) -> Scored:
+        """By the cosine of their factors. An item without ratings has none."""
+        return self._table.similar("item", item, n)
+
+    def similar_users(self, user: object, n: int = 10) -> Scored:
+        return self._table.similar("user", user, n)
 
     def __repr__(self) -> str:
         trained = f"trained on {self._facts.ratings:,} ratings"

@@ -3,19 +3,25 @@
 import logging
 import os
 import socket
+from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from prometheus_client import generate_latest
 
 from foldin.errors import FoldinError, InputError
 from foldin.settings import Settings
 from foldin.store import Store
-from foldin_serve import api, dashboard
+from foldin_serve import dashboard
+from foldin_serve.api import lists, predictions, writes
+from foldin_serve.api.desk import Desk
 from foldin_serve.guard import Guard, is_loopback
 from foldin_serve.live import Live
+from foldin_serve.metrics import timed
 from foldin_serve.timeline import Timeline
 from foldin_serve.titles import read_titles
 
@@ -27,7 +33,7 @@ def serve(settings: Settings) -> None:
     if not (settings.serve_token or is_loopback(host)):
         raise InputError(f"others could reach {host}: set FOLDIN_SERVE_TOKEN first")
     live, timeline = Live(settings), Timeline(settings)
-    app = Guard(_app(settings, live, timeline), settings.serve_token)
+    app = timed(Guard(_app(settings, live, timeline), settings.serve_token))
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -35,6 +41,7 @@ def serve(settings: Settings) -> None:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise FoldinError(f"cannot listen on {host}:{port}: {cause}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     _log.info("the dashboard is at http://%s:%d/", f"[{host}]" if ":" in host else host, port)
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
     with listener, live, timeline:
@@ -42,10 +49,10 @@ def serve(settings: Settings) -> None:
 
 
 def _app(settings: Settings, live: Live, timeline: Timeline) -> FastAPI:
-    app = FastAPI(title="foldin", docs_url=None, redoc_url=None)  # those pages need the internet
-    app.include_router(
-        api.routes(settings, live, read_titles(settings.items) if settings.items else {})
-    )
+    app = FastAPIOffline(title="foldin", version=version("foldin"), redoc_url=None)
+    desk = Desk(live, read_titles(settings.items) if settings.items else {})
+    for router in lists.routes(desk), predictions.routes(desk), writes.routes(desk, settings):
+        app.include_router(router)
     app.include_router(dashboard.routes(Store(settings.store), timeline))
     app.mount("/static", StaticFiles(directory=dashboard.STATIC))
 
@@ -59,12 +66,16 @@ def _app(settings: Settings, live: Live, timeline: Timeline) -> FastAPI:
         return refuse(request, InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}"))
 
     @app.get("/healthz", response_class=PlainTextResponse)
-    def alive() -> str:
+    async def alive() -> str:
         return "ok\n"
 
     @app.get("/readyz", response_class=PlainTextResponse)
-    def ready() -> PlainTextResponse:
+    async def ready() -> PlainTextResponse:
         """Whether there is a model to answer from. Anyone may ask, so the log has the reasons."""
         return PlainTextResponse("ok\n") if live.served else PlainTextResponse("no model\n", 503)
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    def metrics() -> str:
+        return generate_latest().decode()
 
     return app

@@ -12,8 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LARGEST_BODY = 1 << 20
 _OPEN = "/healthz", "/readyz"
+_POLICY = "frame-ancestors 'none'; default-src 'self'"
 _ON_EVERY_REPLY = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
@@ -33,7 +33,10 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_ON_EVERY_REPLY)
+                policy = _POLICY + " 'unsafe-inline' data:" * (scope["path"] == "/docs")
+                MutableHeaders(scope=message).update(
+                    _ON_EVERY_REPLY | {"Content-Security-Policy": policy}
+                )
             await send(message)
 
         app = self._app
@@ -52,9 +55,9 @@ class Guard:
         # Another site can point a name of its own at 127.0.0.1.
         if not self._token and not is_loopback(_host_name(headers)):
             return 403, "without a token, only localhost and loopback addresses are answered"
-        if scope["method"] in ("GET", "HEAD"):
+        if scope["method"] in ("GET", "HEAD", "DELETE"):
             return None
-        # A browser asks before it sends JSON for another site, and is never told yes.
+        # A browser asks before it deletes or sends JSON for another site, and is never told yes.
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             return 415, "send Content-Type: application/json"
         if not headers.get("content-length", "").isdecimal():

@@ -2,19 +2,21 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import closing
+from threading import Condition
 from typing import NamedTuple
 
 from confluent_kafka import TopicPartition
 
 from foldin.errors import StoreError
 from foldin.fold.state import State
+from foldin.fold.table import FoldedTable
 from foldin.ids import KINDS
 from foldin.kafka.clients import new_admin, new_consumer
 from foldin.kafka.follower import Follower
 from foldin.kafka.reading import receive
 from foldin.kafka.topics import check_log, end_offsets, existing
-from foldin.model import Model
 from foldin.settings import Settings
 from foldin.store import Manifest, Store
 from foldin.wire.log import Entry, as_events, unpack
@@ -25,8 +27,7 @@ _log = logging.getLogger("foldin.serve")
 
 class Served(NamedTuple):
     manifest: Manifest
-    state: State
-    model: Model
+    table: FoldedTable
 
 
 class Live(Follower):
@@ -36,9 +37,13 @@ class Live(Follower):
         super().__init__()
         self._settings, self._store = settings, Store(settings.store)
         self._opened: tuple[Manifest, State] | None = None
-        self._look_at = 0.0
+        self._look_at, self._news = 0.0, Condition()
         self.served: Served | None = None
         self.trouble = "the snapshot is being opened"
+
+    def wait_for(self, holds: Callable[[Served], bool], seconds: float) -> bool:
+        with self._news:
+            return self._news.wait_for(lambda: bool(self.served and holds(self.served)), seconds)
 
     def _follow(self) -> None:
         self._open_any_newer()
@@ -83,8 +88,16 @@ class Live(Follower):
             return False
 
     def _serve(self, manifest: Manifest, state: State) -> None:
-        if not self.served or self.served.state is not state:
-            self.served = Served(manifest, state, Model(state))
+        before = self.served.table if self.served and self.served.manifest is manifest else None
+        if not before or before.state is not state:
+            table = FoldedTable(state, before)
+            if not before:
+                table.best(
+                    state.snapshot.vectors["user"][-1:], 1
+                )  # so that no request shelves them
+            with self._news:
+                self.served = Served(manifest, table)
+                self._news.notify_all()
         self.trouble = None
 
 

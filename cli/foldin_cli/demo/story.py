@@ -5,6 +5,7 @@ import time
 import uuid
 from collections import Counter
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -53,16 +54,14 @@ def run_demo(ratings: Ratings | None, settings: Settings, once: bool) -> None:
 
         with working("Starting foldin stream"):
             system, port = System(settings, folder, stack), free_port()
-            system.start("stream")
-            system.catch_up(model=1)
             system.start(
                 "serve",
                 "--port",
                 str(port),
                 *(["--items", settings.items] if settings.items else []),
             )
-            system.read_until(lambda: _listens(port))
-        print(f"3. The stream has published its {len(system.table):,} vectors.")
+            system.wait_until(lambda: _listens(port))
+        print(f"3. The stream has published its {len(system.replica):,} vectors.")
         print(f"   Watch the dashboard at {(address := f'http://{HOST}:{port}/')}", flush=True)
 
         live = _score_then_send(system, scored)
@@ -118,9 +117,9 @@ def _score_then_send(system: System, ratings: Ratings) -> Floats:
     predictions = []
     for rows in counted(rounds, len(rounds), "Streaming"):
         batch = ratings[rows]
-        predictions.append(system.table.predict(batch.users, batch.items))
+        predictions.append(system.replica.predict(batch.users, batch.items))
         system.producer.send(batch)
-        system.catch_up(model=1)
+        system.catch_up()
     return np.concatenate(predictions)
 
 
@@ -128,9 +127,9 @@ def _send_at_once(system: System, ratings: Ratings) -> float:
     with working("Streaming at full speed"):
         started = time.perf_counter()
         system.producer.send(ratings)
-        system.wait_for_worker(model=1)
+        system.wait_for_worker()
         rate = len(ratings) / (time.perf_counter() - started)
-        system.catch_up(model=1)
+        system.catch_up()
     return rate
 
 
@@ -138,22 +137,22 @@ def _show_new_user(system: System, older: Ratings, rating_range: tuple[float, fl
     user, rated = f"new-{uuid.uuid4().hex[:8]}", list[str]()
 
     def show(when: str) -> None:
-        items = system.table.recommend(user, 5, rated)
-        predicted = system.table.predict([user] * len(items), items)
+        items = [item for item, _ in system.replica.recommend(user, 5, exclude=rated)]
+        predicted = system.replica.predict([user] * len(items), items)
         listed = (f"{printable(item)} ({p:.1f})" for item, p in zip(items, predicted, strict=True))
         print(f"   {when:25} top 5: {', '.join(listed)}")
 
     show("Before any rating")
     # Among the best-known items, love and hate the two ends of the strongest difference in taste.
     popular = [item for item, _ in Counter(older.items).most_common(200)]
-    known = [update for item in popular if (update := system.table.get("item", item))]
+    known = [update for item in popular if (update := system.replica.get("item", item))]
     tastes = np.array([update.vector[:-2] for update in known])
     direction = np.linalg.svd(tastes - tastes.mean(axis=0), full_matrices=False)[2][0]
     ordered = [known[at].id for at in np.argsort(tastes @ direction)]
     for items, value in ((ordered[-3:], rating_range[1]), (ordered[:3], rating_range[0])):
         rated += items
         system.producer.send(Ratings([user] * len(items), items, [value] * len(items)))
-        system.catch_up(model=1)
+        system.catch_up()
         show(f"After rating {len(items)} items {value:g}")
 
 
@@ -164,7 +163,7 @@ def _time_lone_events(system: System, older: Ratings) -> list[float]:
         user, like = f"new-{uuid.uuid4().hex[:8]}", older[row : row + 1]
         started = time.perf_counter()
         system.producer.send(Ratings([user], like.items, like.values))
-        system.read_until(lambda: system.table.get("user", user))  # noqa: B023
+        system.wait_until(partial(system.replica.get, "user", user), every=0.001)
         latencies.append(1000 * (time.perf_counter() - started))
     return latencies
 

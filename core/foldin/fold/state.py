@@ -10,7 +10,7 @@ from foldin.events import Events
 from foldin.fold.directory import Directory
 from foldin.fold.layers import Layers
 from foldin.fold.step import Step, fold
-from foldin.history import NO_HISTORY, last_words
+from foldin.history import last_words
 from foldin.ids import KINDS, OTHER, Ids, Kind
 from foldin.located import Located
 from foldin.snapshot import Snapshot, is_settled
@@ -74,7 +74,3 @@ class State:
 
     def all_rows(self, kind: Kind) -> Int32s:
         return np.arange(len(self.directories[kind]), dtype=np.int32)
-
-    def rated_by(self, user_row: int) -> Int32s:
-        history = self.sides["user"].histories(np.array([user_row], np.int32), NO_HISTORY)
-        return history.others[~np.isnan(history.values)]

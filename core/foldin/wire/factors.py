@@ -18,6 +18,14 @@ class FactorUpdate(msgspec.Struct, gc=False):
 decode_update = msgspec.json.Decoder(FactorUpdate).decode
 
 
+def read_update(key: bytes | None, value: bytes | None, model: int) -> FactorUpdate:
+    """A tombstone becomes an update of this model, with no vector and no ratings."""
+    if value:
+        return decode_update(value)
+    kind, _, name = (key or b"").decode().partition(":")
+    return FactorUpdate(msgspec.convert(kind, Kind), name, model, [], 0)
+
+
 def encode_updates(
     kind: Kind, ids: list[str], vectors: Floats, counts: Int32s, model: int
 ) -> list[tuple[str, bytes | None]]:

@@ -30,7 +30,7 @@ ANY_FLOAT32 = (-3.4e38, 3.4e38)
 LARGEST_EVENT = 1 << 20
 DEEPEST_EVENT = 100
 _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^][{}"]++', re.DOTALL)
-_CLOCK_SKEW = 5 * 60_000
+MOST_AHEAD = 5 * 60_000
 _DELETE = float("nan")
 
 
@@ -81,7 +81,7 @@ def parse_event(
         time = as_time(event.timestamp)
     except InputError as error:
         raise BadEventError("bad_time", error) from None
-    if time > record_time + _CLOCK_SKEW:
+    if time > record_time + MOST_AHEAD:
         late = f"{show_time(time)} is over 5 minutes after the record's {show_time(record_time)}"
         raise BadEventError("future", late)
     return user, item, rating, time

@@ -1,0 +1,67 @@
+"""A snapshot plus the events since, as a table to ask questions of."""
+
+import numpy as np
+
+from foldin.arrays import Int32s
+from foldin.fold.state import State
+from foldin.history import NO_HISTORY, History, select
+from foldin.ids import Ids, Kind
+from foldin.queries import NO_ROWS, Entries, Table, shelf_of
+from foldin.shelf import Catalogue, Shelf
+
+
+class FoldedTable(Table):
+    def __init__(self, state: State, before: "FoldedTable | None" = None) -> None:
+        """What `before` has worked out about the same snapshot is shared."""
+        self.state = state
+        self._main: list[Shelf] = []
+        self._catalogue: Catalogue | None = None
+        self._everyone: dict[Kind, Entries] = {}
+        self.rating_range = state.snapshot.facts.rating_range
+        self.ranking = before.ranking if before else state.snapshot.facts.ranking()
+        if before:
+            self._main = before._main
+            if before.state.sides["item"] is state.sides["item"]:
+                self._catalogue = before._catalogue
+
+    def rows(self, kind: Kind, ids: Ids) -> Int32s:
+        return self.state.directories[kind].find(ids)
+
+    def ids(self, kind: Kind, rows: Int32s) -> list[str]:
+        return self.state.directories[kind].ids(rows)
+
+    def entries(self, kind: Kind, rows: Int32s) -> Entries:
+        side = self.state.sides[kind]
+        if side.layers:
+            return Entries(*side.states(rows)[:2])
+        rows = side.base_rows(rows)
+        return Entries(side.base_vectors[rows], side.base.counts[rows])
+
+    def everyone(self, kind: Kind) -> Entries:
+        if kind not in self._everyone:
+            self._everyone[kind] = self.entries(kind, self.state.all_rows(kind))
+        return self._everyone[kind]
+
+    def catalogue(self) -> Catalogue:
+        if self._catalogue is None:
+            items, users = self.state.sides["item"], self.state.snapshot.vectors["user"]
+            if not self._main:
+                rows = np.arange(len(items.base.counts), dtype=np.int32)
+                stored = Entries(items.base_vectors, items.base.counts)
+                self._main.append(shelf_of(rows, stored, self.ranking, users))
+            owners = (layer.history.owners for layer in items.layers)
+            changed = np.unique(np.concatenate([NO_ROWS, *owners]))
+            shelf = shelf_of(changed, self.entries("item", changed), self.ranking, users)
+            self._catalogue = Catalogue(self._main[0], changed, shelf)
+        return self._catalogue
+
+    def ratings_of(self, users: Int32s) -> History:
+        """In the order of `users`, with delete marks."""
+        side = self.state.sides["user"]
+        if len(users) == 1:
+            return side.histories(users, NO_HISTORY)
+        return select(side.histories(np.unique(users), NO_HISTORY), users)
+
+    def rated_by(self, users: Int32s) -> Int32s:
+        history = self.ratings_of(users)
+        return history.others[~np.isnan(history.values)]

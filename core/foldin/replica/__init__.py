@@ -1,0 +1,5 @@
+"""A live copy of the published factors."""
+
+from foldin.replica.client import Replica
+
+__all__ = ["Replica"]
