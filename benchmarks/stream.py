@@ -30,17 +30,25 @@ from foldin_cli.processes import child_process, last_error
 
 WARM_UP = 20_000
 PEER_BATCHES = 20_000, 200_000
+UNSCORED = """
+from foldin.drift.scoring import Scorer
+from foldin_cli.main import main
+Scorer.scored = lambda *_: None
+main()"""
 
 
-def events_a_second(settings: Settings, events: Ratings, peer_batch: int | None) -> float:
+def events_a_second(
+    settings: Settings, events: Ratings, peer_batch: int | None, scoring: bool
+) -> float:
     """Events wait in an open transaction, so that producing them is outside the time."""
     names, admin = settings.names, new_admin(settings)
     topics, progress = ensure_topics(admin, names, settings.shards), Progress(settings, admin)
     if peer_batch:
-        command = ["benchmarks.plain_consumer", settings.bootstrap, settings.prefix]
+        command = ["-m", "benchmarks.plain_consumer", settings.bootstrap, settings.prefix]
         command += [settings.store, str(peer_batch)]
     else:
-        command = ["foldin_cli", "stream", "--bootstrap", settings.bootstrap]
+        command = ["-m", "foldin_cli"] if scoring else ["-c", UNSCORED]
+        command += ["stream", "--bootstrap", settings.bootstrap]
         command += ["--prefix", settings.prefix, "--store", settings.store]
 
     def done() -> bool:
@@ -54,7 +62,7 @@ def events_a_second(settings: Settings, events: Ratings, peer_batch: int | None)
     )
     producer.init_transactions()
     log = Path(settings.store).with_name("worker.log")
-    with child_process([sys.executable, "-m", *command], log) as worker:
+    with child_process([sys.executable, *command], log) as worker:
         for part in events[:WARM_UP], events[WARM_UP:]:
             producer.begin_transaction()
             send(producer, names.ratings, encode_events(part))
@@ -100,7 +108,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     known, events = trained_and_later(WARM_UP + arguments.events, arguments.scale)
-    contenders = {"foldin": None} | {f"plain, batches of {n:,}": n for n in PEER_BATCHES}
+    contenders = {"foldin": None, "foldin, unscored": None} | {
+        f"plain, batches of {n:,}": n for n in PEER_BATCHES
+    }
 
     rates, differences = defaultdict(list), defaultdict(float)
     with TemporaryDirectory() as folder, running_broker(Path(folder, "kafka")) as broker:
@@ -110,7 +120,7 @@ def main() -> None:
         for _ in range(arguments.rounds):
             for name, batch in contenders.items():
                 settings = Settings(store, broker.bootstrap, f"{uuid.uuid4().hex[:8]}.")
-                rates[name].append(events_a_second(settings, events, batch))
+                rates[name].append(events_a_second(settings, events, batch, name == "foldin"))
                 difference = largest_difference(settings, events, expected)
                 differences[name] = max(differences[name], difference)
                 print(f"{name}: {rates[name][-1]:,.0f}", file=sys.stderr)
@@ -119,7 +129,7 @@ def main() -> None:
     for name in contenders:
         off = f"at most {differences[name]:.0e} from fold_in"
         print(f"{name:26} {spread(rates[name], ',.0f')} events a second, {off}")
-    own, *peers = map(statistics.median, rates.values())
+    own, _, *peers = map(statistics.median, rates.values())
     print(f"foldin is {own / max(peers):.2f} times as fast as the faster plain consumer")
 
 

@@ -59,7 +59,9 @@ class Timeline(Follower):
             (Counter(point.dead_letters) for point in points if point.dead_letters), Counter[str]()
         )
         swaps = [
-            (later.time, later.model) for one, later in pairwise(points) if later.model != one.model
+            (later.time, later.model)
+            for one, later in pairwise(points)
+            if 0 < one.model != later.model
         ]
         step = max(1, math.ceil(len(points) / _POINTS))
         figures = np.array([point.figures for point in points]).reshape(len(points), len(SERIES))

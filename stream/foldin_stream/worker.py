@@ -1,5 +1,6 @@
 """One `foldin stream` process: intake, fold, a monitor and a watch on Kafka, each on a thread."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -84,7 +85,7 @@ def _run_stages(settings: Settings, admin: AdminClient, health: Health, stop: Ev
             if stop.is_set() or ending.is_set() or wait(running, 0.1, FIRST_EXCEPTION).done:
                 break
             if tick % 100 == 0:
-                gc.collect()  # a rare cycle can hold large arrays, which the threshold ignores
+                _give_back_memory()
         ending.set()
         wait(running, _FINISHING_SECONDS)
         give_up.set()
@@ -93,6 +94,12 @@ def _run_stages(settings: Settings, admin: AdminClient, health: Health, stop: Ev
             _abandon([error for stage in done if (error := stage.exception())], stop)
     for stage in running:
         stage.result()
+
+
+def _give_back_memory() -> None:
+    gc.collect()  # a rare cycle can hold large arrays, which the threshold ignores
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)  # or glibc keeps, for each thread, the most that it ever used
 
 
 def _abandon(errors: list[BaseException], stop: Event) -> NoReturn:

@@ -35,7 +35,7 @@ function addCard(section, card) {
   const article = element("article", {}, element("h3", {}, card.title, figure), element("p", {}, card.note), plot);
   byId(section).querySelector(".cards").append(article);
 
-  const times = { type: "time", time: { displayFormats: { second: "HH:mm:ss", minute: "HH:mm", hour: "HH:mm" }, minUnit: "second", tooltipFormat: "HH:mm:ss" } };
+  const times = { type: "time", time: { displayFormats: { second: "HH:mm:ss", minute: "HH:mm" }, tooltipFormat: "HH:mm:ss" } };
   const options = {
     animation: false,
     maintainAspectRatio: false,
@@ -68,7 +68,9 @@ function fillLines(chart, card, { times, series, swaps, rules, facts, now }) {
   }
   chart.data.datasets = lines;
   chart.options.plugins.legend.display = lines.length > 1;
-  Object.assign(chart.options.scales.x, { min: Math.min(times[0] ?? now, now - 30_000), max: now });
+  const min = Math.min(times[0] ?? now, now - 30_000);
+  Object.assign(chart.options.scales.x, { min, max: now });
+  chart.options.scales.x.time.unit = now - min < 240_000 ? "second" : "minute";
   const rule = rules[card.signal];
   if (rule) {
     const reach = rule.drift * 1.3;
