@@ -27,7 +27,8 @@ def peer_of(snapshot: Snapshot) -> tuple[AlternatingLeastSquares, scipy.sparse.c
     """With the boosts folded into the items' biases, so that it gives the same lists."""
     users, items = (snapshot.vectors[kind][:-1].copy() for kind in ("user", "item"))
     items[:, -1] += snapshot.facts.ranking().boosts(items, snapshot.sides["item"].counts[:-1])
-    peer, history = AlternatingLeastSquares(RANK + 2), snapshot.sides["user"].history
+    with threadpool_limits(1, user_api="blas"):  # or it warns
+        peer, history = AlternatingLeastSquares(RANK + 2), snapshot.sides["user"].history
     peer.user_factors, peer.item_factors = users, items
     rated = history.values, history.others, history.starts
     return peer, scipy.sparse.csr_matrix(rated, (len(users), len(items)))
@@ -84,7 +85,7 @@ def main() -> None:
             arguments.rounds,
         )
         compare(
-            snapshot_of(synthetic_ratings(70_000, 1_550_000, 10_000_000), recipe),
+            snapshot_of(synthetic_ratings(70_000, 1_680_000, 10_000_000), recipe),
             100,
             500,
             arguments.rounds,

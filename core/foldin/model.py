@@ -66,13 +66,9 @@ class Model:
 
         Less `popularity` gives less-known items; at 0 the score is the predicted rating.
         """
-        table = self._table
-        row, ranking = (
-            table.row("user", user),
-            None if popularity is None else self._facts.ranking(popularity),
-        )
-        vector = table.entries("user", row).vectors
-        return table.best(vector, n, table.rated_by(row), exclude, among, ranking)
+        ranking = None if popularity is None else self._facts.ranking(popularity)
+        vector, rated = self._table.user_named(user)
+        return self._table.best(vector, n, rated, exclude, among, ranking)
 
     def recommend_each(self, users: Iterable[object], n: int = 10) -> Iterator[Scored]:
         """The same for many users, in their order and on all cores."""

@@ -72,7 +72,7 @@ class Table(ABC):
     ) -> Scored:
         """For several users, by the lowest of their scores. `rated` are rows, in order."""
         _check_count(n)
-        if exclude != ():
+        if not isinstance(exclude, tuple) or exclude:
             rated = np.union1d(rated, self.rows("item", Ids.of(exclude)))
         if among is None and ranking is None and len(users) == 1 and n <= _LONGEST_SEARCH:
             rows, scores = self.catalogue().best(users, np.array([0, len(rated)]), rated, n)

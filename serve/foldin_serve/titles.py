@@ -1,4 +1,4 @@
-"""Items' titles, from a file whose header names them or whose lines begin with an id and a title."""
+"""Items' titles, from the columns that a file's header names, or else from its first two."""
 
 import csv
 import re

@@ -30,6 +30,10 @@ class Directory:
             rows[missing] = list(map(self._new_rows.get, names, repeat(UNKNOWN)))
         return rows
 
+    def find_one(self, name: str) -> int:
+        row = self._index.find(data := packed([name]))[0].item()
+        return self._new_rows.get(data[:-1], UNKNOWN) if row == UNKNOWN else int(row)
+
     def enter(self, ids: Ids) -> Int32s:
         """Each id's row, giving the next free one to an id that has none."""
         rows, missing, names = self._known(ids)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldin.arrays import Bools, Floats, Int32s
-from foldin.history import History, consult, overlay
+from foldin.history import NO_HISTORY, History, consult, overlay
 from foldin.snapshot import Side
 
 _GROWTH = 4
@@ -60,6 +60,16 @@ class Layers:
                     column[found] = source[at[found]]
         return states
 
+    def one(self, row: int) -> tuple[Floats, History]:
+        """One vector, as a matrix, and one whole history: several times quicker than for many."""
+        known, key = min(row, len(self.base.ids)), np.int32(row)
+        vectors, whole = self.base_vectors[known : known + 1], _own(self.base.history, key)[1]
+        for history, states in self.layers:
+            at, own = _own(history, key)
+            if own.size:
+                vectors, whole = states.vectors[at : at + 1], overlay(whole, own, own.owners)
+        return vectors, whole
+
     def histories(self, owners: Int32s, newest: History) -> History:
         """The whole history of each owner, with `newest` on top."""
         for layer in reversed(self.layers):
@@ -83,3 +93,13 @@ class Layers:
             merged = replace(self, layers=(*self.layers[len(below) :], layer))
             layer = Layer(history, merged.states(history.owners))
         return replace(self, layers=(*below, layer))
+
+
+def _own(history: History, owner: np.int32) -> tuple[int, History]:
+    """An owner's place, and its pairs without a copy."""
+    owners, starts, others, values, times, origins = history
+    if (at := int(owners.searchsorted(owner))) == len(owners) or owners[at] != owner:
+        return at, NO_HISTORY
+    start, end = starts[at : at + 2].tolist()
+    columns = others[start:end], values[start:end], times[start:end], origins[start:end]
+    return at, History(owners[at : at + 1], np.array([0, end - start]), *columns)

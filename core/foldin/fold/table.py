@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from foldin.arrays import Int32s
+from foldin.arrays import Floats, Int32s
 from foldin.fold.state import State
 from foldin.history import NO_HISTORY, History, select
-from foldin.ids import Ids, Kind
+from foldin.ids import Ids, Kind, as_id
 from foldin.queries import NO_ROWS, Entries, Table, shelf_of
 from foldin.shelf import Catalogue, Shelf
 
@@ -57,11 +57,12 @@ class FoldedTable(Table):
 
     def ratings_of(self, users: Int32s) -> History:
         """In the order of `users`, with delete marks."""
-        side = self.state.sides["user"]
-        if len(users) == 1:
-            return side.histories(users, NO_HISTORY)
-        return select(side.histories(np.unique(users), NO_HISTORY), users)
+        return select(self.state.sides["user"].histories(np.unique(users), NO_HISTORY), users)
 
-    def rated_by(self, users: Int32s) -> Int32s:
-        history = self.ratings_of(users)
-        return history.others[~np.isnan(history.values)]
+    def user(self, row: int) -> tuple[Floats, Int32s]:
+        """The vector, as a matrix, and the rows of the rated items."""
+        vectors, history = self.state.sides["user"].one(row)
+        return vectors, history.others[~np.isnan(history.values)]
+
+    def user_named(self, name: object) -> tuple[Floats, Int32s]:
+        return self.user(self.state.directories["user"].find_one(as_id(name)))

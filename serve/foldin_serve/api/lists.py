@@ -26,7 +26,7 @@ def routes(desk: Desk) -> APIRouter:
 
     def person(served: Served, someone: Someone) -> tuple[Floats, Int32s]:
         table, row = with_context(served.table, someone)
-        return table.entries("user", row).vectors, table.rated_by(row)
+        return table.user(row.item())
 
     def page_of(served: Served, page: Page, vectors: Floats, rated: Int32s) -> Response:
         ranking = (
@@ -46,10 +46,7 @@ def routes(desk: Desk) -> APIRouter:
     async def recommendations(user: str, page: Annotated[Page, Query()]) -> Response:
         """The best items that the user has not rated."""
         served = desk.served()
-        row = served.table.row("user", user)
-        return page_of(
-            served, page, served.table.entries("user", row).vectors, served.table.rated_by(row)
-        )
+        return page_of(served, page, *served.table.user_named(user))
 
     @router.post("/recommendations", response_model=Recommendations)
     def recommendations_in_context(asked: ListFor) -> Response:
