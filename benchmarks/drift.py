@@ -27,7 +27,7 @@ Change = Callable[[Ratings, np.random.Generator], Ratings]
 
 def verdicts(snapshot: Snapshot, stream: Ratings) -> Iterator[Verdict]:
     """By the stream's own code, without Kafka."""
-    state, scorer, window = State.of(snapshot), Scorer(1, snapshot), Window(snapshot.facts)
+    state, scorer, window = State.of(snapshot), Scorer(1, snapshot), Window()
     for start in range(0, len(stream), BATCH):
         before = state
         state, step = state.apply(
@@ -37,7 +37,7 @@ def verdicts(snapshot: Snapshot, stream: Ratings) -> Iterator[Verdict]:
             window.add(start, scorer.scored(before, {"user": step}))
         if (start + BATCH) % REPORT_EVERY == 0:
             window.shorten(start)
-            yield window.drift().verdict
+            yield window.drift(snapshot.facts).verdict
 
 
 def world(seed: int, bursts: bool, events: int, trained: int = 400_000) -> tuple[Snapshot, Ratings]:

@@ -40,10 +40,10 @@ def scored(state, ratings, kinds=("user",), model=1):
 
 
 def drift_of(snapshot, *batches):
-    window = Window(snapshot.facts)
+    window = Window()
     for offset, batch in enumerate(batches):
         window.add(offset, batch)
-    return window.drift()
+    return window.drift(snapshot.facts)
 
 
 @pytest.mark.parametrize("replayed", [False, True])

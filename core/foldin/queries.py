@@ -1,7 +1,7 @@
 """Predictions, lists and likenesses, from any table of vectors: a model's or a replica's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +14,17 @@ from foldin.shelf import NOBODY, Catalogue, Shelf
 
 Scored = list[tuple[str, float]]
 NO_ROWS = np.empty(0, np.int32)
+_OUT = np.float32(-np.inf)
 _PAIRS_AT_ONCE = 8192
-_LONGEST_SEARCH = 200  # for a longer list, scoring every item is quicker
+LONGEST_SEARCH = 200  # for a longer list, scoring every item is quicker
 
 
 class Entries(NamedTuple):
     vectors: Floats
     counts: Int32s
+
+
+Score = Callable[[Entries], Floats]
 
 
 class Table(ABC):
@@ -39,7 +43,8 @@ class Table(ABC):
     def entries(self, kind: Kind, rows: Int32s) -> Entries: ...
 
     @abstractmethod
-    def everyone(self, kind: Kind) -> Entries: ...
+    def over_all(self, kind: Kind, score: Score) -> Floats:
+        """For every row, without copying the vectors."""
 
     @abstractmethod
     def catalogue(self) -> Catalogue: ...
@@ -74,35 +79,46 @@ class Table(ABC):
         _check_count(n)
         if not isinstance(exclude, tuple) or exclude:
             rated = np.union1d(rated, self.rows("item", Ids.of(exclude)))
-        if among is None and ranking is None and len(users) == 1 and n <= _LONGEST_SEARCH:
+        if among is None and ranking is None and len(users) == 1 and n <= LONGEST_SEARCH:
             rows, scores = self.catalogue().best(users, np.array([0, len(rated)]), rated, n)
             return self.scored("item", rows[0], scores[0])
+
+        def score(items: Entries) -> Floats:
+            scores = (items.vectors @ users.T).min(axis=1) + (ranking or self.ranking).boosts(
+                *items
+            )
+            return np.where(items.counts > 0, scores, _OUT)
+
         if among is None:
-            rows = np.arange(len((items := self.everyone("item")).counts), dtype=np.int32)
-        else:
-            items = self.entries("item", rows := np.unique(self.rows("item", Ids.of(among))))
-        scores = (items.vectors @ users.T).min(axis=1) + (ranking or self.ranking).boosts(*items)
-        top = best_items(scores, (items.counts > 0) & ~np.isin(rows, rated), n)
+            return self._highest("item", self.over_all("item", score), rated, n)
+        rows = np.setdiff1d(self.rows("item", Ids.of(among)), rated)
+        scores = score(self.entries("item", rows))
+        top = best_items(scores, scores > _OUT, n)
         return self.scored("item", rows[top], scores[top])
 
     def similar(self, kind: Kind, name: object, n: int) -> Scored:
         _check_count(n)
-        row = self.row(kind, name)
-        own, (vectors, counts) = self.entries(kind, row), self.everyone(kind)
-        if not own.counts[0]:
-            return []
-        taste, tastes = own.vectors[0, :-2], vectors[:, :-2]
-        squares = np.einsum("ij,ij->i", tastes, tastes) * (taste @ taste)
-        cosines = tastes @ taste / np.sqrt(np.maximum(squares, np.finfo(np.float32).tiny))
-        allowed = counts > 0
-        allowed[row] = False
-        top = best_items(cosines, allowed, n).astype(np.int32)
-        return self.scored(kind, top, cosines[top].clip(-1, 1))
+        own = self.entries(kind, row := self.row(kind, name))
+        taste = own.vectors[0, :-2]
+
+        def cosine(others: Entries) -> Floats:
+            tastes = others.vectors[:, :-2]
+            squares = np.einsum("ij,ij->i", tastes, tastes) * (taste @ taste)
+            cosines = tastes @ taste / np.sqrt(np.maximum(squares, np.finfo(np.float32).tiny))
+            return np.where(others.counts > 0, cosines.clip(-1, 1), _OUT)
+
+        return self._highest(kind, self.over_all(kind, cosine), row, n) if own.counts[0] else []
 
     def most_rated(self, kind: Kind, n: int) -> Scored:
-        counts = self.everyone(kind).counts
-        top = best_items(counts.astype(np.float32), counts > 0, n).astype(np.int32)
-        return self.scored(kind, top, counts[top].astype(np.float32))
+        counts = self.over_all(
+            kind, lambda own: np.where(own.counts, own.counts.astype(np.float32), _OUT)
+        )
+        return self._highest(kind, counts, NO_ROWS, n)
+
+    def _highest(self, kind: Kind, scores: Floats, barred: Int32s, n: int) -> Scored:
+        scores[barred[barred < len(scores)]] = _OUT
+        top = best_items(scores, scores > _OUT, n).astype(np.int32)
+        return self.scored(kind, top, scores[top])
 
     def scored(self, kind: Kind, rows: Int32s, scores: Floats) -> Scored:
         if len(rows) and rows[-1] == NOBODY:

@@ -12,6 +12,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import generate_latest
+from threadpoolctl import threadpool_limits
 
 from foldin.errors import FoldinError, InputError
 from foldin.settings import Settings
@@ -44,7 +45,8 @@ def serve(settings: Settings) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     _log.info("the dashboard is at http://%s:%d/", f"[{host}]" if ":" in host else host, port)
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
-    with listener, live, timeline:
+    # Idle BLAS threads spin, which takes cores from other requests.
+    with listener, live, timeline, threadpool_limits(1, user_api="blas"):
         uvicorn.Server(config).run([listener])
 
 

@@ -195,4 +195,5 @@ class Fold:
         self._assigned, self._least_model = assigned, self._trimmed_model + 1
         self._loader.forget()
         (self._leading.set if 0 in assigned else self._leading.clear)()
-        metrics.MODEL.set(0)
+        for gauge in metrics.MODEL, metrics.UNPUBLISHED, metrics.LAG.labels("fold"):
+            gauge.set(0)

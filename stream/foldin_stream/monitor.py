@@ -4,6 +4,7 @@ import logging
 import time
 import uuid
 from contextlib import suppress
+from functools import lru_cache
 from threading import Event
 
 from confluent_kafka import KafkaException, TopicPartition
@@ -59,7 +60,7 @@ class Monitor:
             self._leader = self._leader or _Leader(self._settings, self._admin, self._topics)
             if report := self._leader.report():
                 self._announcer.announce(names.reports, encode_report(report))
-        except (FoldinError, KafkaException, ValueError) as error:
+        except (FoldinError, KafkaException) as error:
             metrics.ERRORS.labels("report").inc()
             _log.warning("could not report: %s", error)
             self.close()
@@ -85,7 +86,7 @@ class _Leader:
         self._admin, self._store, names = admin, Store(settings.store), settings.names
         self._ratings, self._log = topics[names.ratings], topics[names.log]
         last = latest_report(settings, admin)
-        self._reporter = Reporter(lambda model: self._store.manifest(model).facts, last)
+        self._reporter = Reporter(lru_cache(1)(lambda at: self._store.manifest(at).facts), last)
         self._level, self._reports = last.drift.verdict.level if last else None, 0
         self._consumer = new_consumer(
             settings, names.reader_group, enable_partition_eof=True, auto_offset_reset="earliest"
@@ -96,7 +97,8 @@ class _Leader:
     def report(self) -> Report | None:
         while records := receive(self._consumer, 10_000, 0.1, self._at_end):
             for record in records:
-                self._reporter.add(record.offset(), decode_stats(record.value() or b""))
+                with suppress(ValueError):  # foldin did not write it
+                    self._reporter.add(record.offset(), decode_stats(record.value() or b""))
             if self._caught_up and len(records) < 1000:
                 break
         if not self._caught_up:

@@ -23,9 +23,7 @@ class Reporter:
     def __init__(self, facts_of: Callable[[int], Facts], last: Report | None) -> None:
         self._facts_of, self._model = facts_of, last.model if last else 0
         self._reported_to = self._read_to = last.read_to if last else 0
-        self._window = (
-            Window(facts_of(last.model), last.drift.farthest) if last and last.model else None
-        )
+        self._window = Window(last.drift.farthest if last else None)
         self._pulses: dict[str, Pulse] = {}
         self._dead_letters = Counter[str]()
         self._retrainer = last.retrainer if last else None
@@ -36,20 +34,19 @@ class Reporter:
             self._retrainer = news
             return
         if news.model > self._model:
-            self._window, self._model = Window(self._facts_of(news.model)), news.model
+            self._window, self._model = Window(), news.model
         if isinstance(news, Pulse):
             self._pulses[news.worker] = news
             if offset >= self._reported_to:
                 self._dead_letters.update(news.done.get("dead_letters", {}))
-        elif self._window and news.model == self._model:
+        elif news.model == self._model:
             self._window.add(offset, news)
 
     def report(self, now: int) -> Report:
         """Its window has all ratings since the last report, so that none goes unjudged."""
-        drift, first = _NO_MODEL, None
-        if self._window:
-            self._window.shorten(self._reported_to)
-            drift, first = self._window.drift(), self._window.first_offset
+        self._window.shorten(self._reported_to)
+        drift = self._window.drift(self._facts_of(self._model)) if self._model else _NO_MODEL
+        first = self._window.first_offset
         self._pulses = {w: p for w, p in self._pulses.items() if now - p.time < _WORKER_SILENCE}
         pipeline = _pipeline(list(self._pulses.values()), dict(self._dead_letters))
         if self._retrainer and now - self._retrainer.time > _RETRAINER_SILENCE:

@@ -31,7 +31,9 @@ def test_each_rating_counts_once_over_workers_repeats_and_a_kill(trained):
     stats = Reader(trained.client, f"{trained.prefix}foldin.stats", trained.cleanup)
 
     def have_scored(count):
-        news = (decode_stats(record.value()) for record in stats.read())
+        news = (
+            decode_stats(record.value()) for record in stats.read() if record.value() != b"not ours"
+        )
         assert sum(counts(own.rows()[1]).sum() for own in news if isinstance(own, Scored)) == count
 
     trained.configure("kafka.session.timeout.ms = 6000\nkafka.transaction.timeout.ms = 6000")
@@ -40,6 +42,8 @@ def test_each_rating_counts_once_over_workers_repeats_and_a_kill(trained):
     eventually(lambda: have_scored(1500))
     has_verdict(workers, "healthy")
     workers.sort(key=lambda worker: worker.metric("foldin_verdict"))
+    for topic in "stats", "reports":
+        trained.producer.produce(f"{trained.prefix}foldin.{topic}", b"not ours")
     trained.send(events[:2000])
     workers.pop().process.kill()  # the one that reports
     trained.send(events[2000:3000])

@@ -124,9 +124,10 @@ def test_every_command_works_with_only_the_printed_grants(managed, cluster, snap
     managed.send(events := [("a", "i1", 5, LATER), ("b", "i1", 9, LATER)])
     managed.wait_for_table(expected_table(snapshot, events[:1]), model=1)
 
-    log_in(managed, cluster, *PLAIN, "model.scale = [0, 10]")
+    monkeypatch.delenv("FOLDIN_LIBRDKAFKA_SASL_PASSWORD")
+    log_in(managed, cluster, *PLAIN, f'kafka.sasl.password = "{PASSWORD}"', "model.scale = [0, 10]")
     assert "Replayed 1 " in managed.run("dlq", "--replay")
-    managed.run("retrain")
+    managed.run("retrain", "--engine", "spark")
     managed.wait_for_table(expected_table(managed.store.open(), events), model=2)
     assert "published on 4 of 4 shards" in managed.run("status")
     assert "model" in managed.run("tail", "--from-start", "--limit", 1)

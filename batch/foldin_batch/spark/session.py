@@ -1,6 +1,7 @@
 """Starting Spark, or joining the one that spark-submit has started."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +38,7 @@ def spark_engine(settings: Settings) -> Iterator[Engine]:
     from foldin_batch.spark.parts import SparkEngine
 
     conf = SparkConf().setAll([(name, str(value)) for name, value in _options(settings).items()])
+    on_interrupt = signal.getsignal(signal.SIGINT)  # Spark's own fails once it has stopped
     try:
         # Spark stops first, which ends the jobs that the threads are waiting for.
         with ThreadPoolExecutor(_MOST_JOBS_AT_ONCE) as pool, SparkContext(conf=conf) as context:
@@ -46,6 +48,9 @@ def spark_engine(settings: Settings) -> Iterator[Engine]:
     except (Py4JError, PySparkException) as error:
         cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
         raise FoldinError(f"Spark: {_gist(str(cause))}") from None
+    finally:
+        if signal.getsignal(signal.SIGINT) is not on_interrupt:
+            signal.signal(signal.SIGINT, on_interrupt)
 
 
 def _options(settings: Settings) -> dict[str, object]:

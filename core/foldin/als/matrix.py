@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -66,13 +66,13 @@ class Half:
     def run(self, task: Task, fixed: Fixed, *own: Floats) -> list[Any]:
         """The task's arrays for all entities, and a row of zeros for the average one."""
 
-        def task_for(at: int) -> Callable[[Block], list[Any]]:
+        def task_for(at: int) -> Callable[[Block], list[tuple[Any, ...]]]:
             shares = [array[self.firsts[at] : self.firsts[at + 1]] for array in own]
             return partial(_run, task, self.rank, fixed.only(self.needs[at]), shares)
 
         return [
             np.concatenate([*parts, np.zeros((1, *parts[0].shape[1:]), np.float32)])
-            for parts in zip(*self.blocks.run_each(task_for), strict=True)
+            for parts in zip(*chain.from_iterable(self.blocks.run_each(task_for)), strict=True)
         ]
 
     def without(self, ratings: Located) -> "Half":
@@ -122,7 +122,9 @@ def _blanked(firsts: Int64s, ratings: Located, at: int, block: Block) -> Block:
     return block._replace(rows=block.rows._replace(values=values))
 
 
-def _run(task: Task, rank: int, fixed: Fixed, own: list[Floats], block: Block) -> list[Any]:
+def _run(
+    task: Task, rank: int, fixed: Fixed, own: list[Floats], block: Block
+) -> list[tuple[Any, ...]]:
     table: Counterparts = counterparts(*fixed)
     starts, others, values = block.rows
 
@@ -130,5 +132,4 @@ def _run(task: Task, rank: int, fixed: Fixed, own: list[Floats], block: Block) -
         some = Rows(starts[entities.start : entities.stop + 1], others, values)
         return task(some, table, *(array[entities] for array in own))
 
-    results = in_parallel(job, split_by_cost(solve_costs(np.diff(starts), rank), _JOB_NANOSECONDS))
-    return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+    return in_parallel(job, split_by_cost(solve_costs(np.diff(starts), rank), _JOB_NANOSECONDS))

@@ -36,8 +36,8 @@ class Drift(msgspec.Struct, frozen=True):
 
 
 class Window:
-    def __init__(self, facts: Facts, farthest: dict[Kind, dict[str, float]] | None = None) -> None:
-        self._facts, self._sums = facts, np.zeros((GROUPS, WIDTH))
+    def __init__(self, farthest: dict[Kind, dict[str, float]] | None = None) -> None:
+        self._sums = np.zeros((GROUPS, WIDTH))
         self._batches = deque[tuple[int, Scored]]()
         self._moved = {kind: np.zeros(2) for kind in KINDS}
         self._farthest = {kind: dict((farthest or {}).get(kind, {})) for kind in KINDS}
@@ -62,8 +62,8 @@ class Window:
                 break
             self._count(self._batches.popleft()[1], -1)
 
-    def drift(self) -> Drift:
-        verdict, total = judge(self._sums, self._facts), self._sums.sum(axis=0)
+    def drift(self, facts: Facts) -> Drift:
+        verdict, total = judge(self._sums, facts), self._sums.sum(axis=0)
         counts, errors = (
             columns.counts(total),
             (columns.live_errors(total), columns.frozen_errors(total)),
@@ -89,7 +89,7 @@ class Window:
                 name: accuracy(slice(at, at + 1)) for at, name in enumerate(SEGMENTS) if counts[at]
             },
             shares={name: float(count / ratings) for name, count in shares.items()},
-            level_shares=(total[LEVEL:][: len(self._facts.reference.levels)] / ratings).tolist(),
+            level_shares=(total[LEVEL:][: len(facts.reference.levels)] / ratings).tolist(),
             tier_shares=(total[TIER:] / max(1, total[TIER:].sum())).tolist(),
             movement={
                 kind: float(far / count) for kind, (count, far) in self._moved.items() if count

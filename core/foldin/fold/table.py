@@ -6,7 +6,7 @@ from foldin.arrays import Floats, Int32s
 from foldin.fold.state import State
 from foldin.history import NO_HISTORY, History, select
 from foldin.ids import Ids, Kind, as_id
-from foldin.queries import NO_ROWS, Entries, Table, shelf_of
+from foldin.queries import NO_ROWS, Entries, Score, Table, shelf_of
 from foldin.shelf import Catalogue, Shelf
 
 
@@ -16,7 +16,6 @@ class FoldedTable(Table):
         self.state = state
         self._main: list[Shelf] = []
         self._catalogue: Catalogue | None = None
-        self._everyone: dict[Kind, Entries] = {}
         self.rating_range = state.snapshot.facts.rating_range
         self.ranking = before.ranking if before else state.snapshot.facts.ranking()
         if before:
@@ -37,10 +36,12 @@ class FoldedTable(Table):
         rows = side.base_rows(rows)
         return Entries(side.base_vectors[rows], side.base.counts[rows])
 
-    def everyone(self, kind: Kind) -> Entries:
-        if kind not in self._everyone:
-            self._everyone[kind] = self.entries(kind, self.state.all_rows(kind))
-        return self._everyone[kind]
+    def over_all(self, kind: Kind, score: Score) -> Floats:
+        side, changed = self.state.sides[kind], self._changed(kind)
+        scores = score(Entries(side.base_vectors, side.base.counts))
+        scores = np.pad(scores, (0, len(self.state.directories[kind]) + 1 - len(scores)), "edge")
+        scores[changed] = score(self.entries(kind, changed))
+        return scores
 
     def catalogue(self) -> Catalogue:
         if self._catalogue is None:
@@ -49,8 +50,7 @@ class FoldedTable(Table):
                 rows = np.arange(len(items.base.counts), dtype=np.int32)
                 stored = Entries(items.base_vectors, items.base.counts)
                 self._main.append(shelf_of(rows, stored, self.ranking, users))
-            owners = (layer.history.owners for layer in items.layers)
-            changed = np.unique(np.concatenate([NO_ROWS, *owners]))
+            changed = self._changed("item")
             shelf = shelf_of(changed, self.entries("item", changed), self.ranking, users)
             self._catalogue = Catalogue(self._main[0], changed, shelf)
         return self._catalogue
@@ -66,3 +66,7 @@ class FoldedTable(Table):
 
     def user_named(self, name: object) -> tuple[Floats, Int32s]:
         return self.user(self.state.directories["user"].find_one(as_id(name)))
+
+    def _changed(self, kind: Kind) -> Int32s:
+        owners = (layer.history.owners for layer in self.state.sides[kind].layers)
+        return np.unique(np.concatenate([NO_ROWS, *owners]))

@@ -1,5 +1,7 @@
 """Reading the latest report."""
 
+from contextlib import suppress
+
 from confluent_kafka.admin import AdminClient
 
 from foldin.kafka.reading import read_spans
@@ -12,5 +14,6 @@ def latest_report(settings: Settings, admin: AdminClient) -> Report | None:
     if topic := describe(admin, settings.names.reports):
         held = range(start_offsets(admin, topic)[0], end_offsets(admin, topic)[0])
         for record in list(read_spans(settings, topic.name, {0: held[-1:]})):
-            return decode_report(record.value() or b"")
+            with suppress(ValueError):  # foldin did not write it
+                return decode_report(record.value() or b"")
     return None

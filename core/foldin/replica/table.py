@@ -4,10 +4,10 @@ from itertools import repeat
 
 import numpy as np
 
-from foldin.arrays import Int32s
+from foldin.arrays import Floats, Int32s
 from foldin.ids import KINDS, Ids, Kind
 from foldin.index import UNKNOWN
-from foldin.queries import Entries, Table, shelf_of
+from foldin.queries import Entries, Score, Table, shelf_of
 from foldin.shelf import Catalogue, Shelf
 from foldin.wire.models import ModelInfo
 
@@ -72,7 +72,10 @@ class PublishedTable(Table):
             return Entries(np.tile(average, (len(rows), 1)), counts)
         return Entries(np.where(counts[:, None] > 0, side.vectors[rows], average), counts)
 
-    def everyone(self, kind: Kind) -> Entries:
+    def over_all(self, kind: Kind, score: Score) -> Floats:
+        return score(self._everyone(kind))
+
+    def _everyone(self, kind: Kind) -> Entries:
         side = self._sides[kind]
         if not side.ids:
             return self.entries(kind, np.empty(0, np.int32))
@@ -81,7 +84,7 @@ class PublishedTable(Table):
     def catalogue(self) -> Catalogue:
         if self._catalogue is None:
             items, users = (
-                self.everyone("item"),
+                self._everyone("item"),
                 self.entries("user", np.arange(99, dtype=np.int32)),
             )
             if self._main is None or len(self._changed) > _MOST_CHANGED * len(items.counts):

@@ -1,12 +1,14 @@
 """Recommendations, likenesses and the most rated."""
 
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
 
 from foldin.arrays import Floats, Int32s
-from foldin.queries import Scored
+from foldin.queries import LONGEST_SEARCH, Scored
 from foldin_serve.api.desk import Desk, reply, with_context
 from foldin_serve.api.shapes import (
     Count,
@@ -41,12 +43,13 @@ def routes(desk: Desk) -> APIRouter:
     def users(served: Served, scored: Scored) -> Response:
         return reply(served, users=[{"user": user, "score": score} for user, score in scored])
 
-    # So quick that a thread would cost more than the answer.
     @router.get("/users/{user:path}/recommendations", response_model=Recommendations)
     async def recommendations(user: str, page: Annotated[Page, Query()]) -> Response:
         """The best items that the user has not rated."""
         served = desk.served()
-        return page_of(served, page, *served.table.user_named(user))
+        answer = partial(page_of, served, page, *served.table.user_named(user))
+        is_quick = page.popularity is None and page.offset + page.n <= LONGEST_SEARCH
+        return answer() if is_quick else await run_in_threadpool(answer)
 
     @router.post("/recommendations", response_model=Recommendations)
     def recommendations_in_context(asked: ListFor) -> Response:
