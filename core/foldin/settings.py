@@ -40,7 +40,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     prefix: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]*$", max_length=200)] = ""
     shards: Annotated[int, Meta(ge=1, le=1000)] = 16
     engine: Literal["local", "spark"] = "local"
-    spark_master: str | None = None
+    spark_master: Annotated[str, Meta(pattern="^(local|spark://|yarn|k8s://)")] | None = None
     retrain_after: Annotated[float, Meta(gt=0)] = 0.1  # new ratings, as a share of the snapshot's
     retrain_after_events: Annotated[int, Meta(ge=0)] = 5_000_000
     retrain_after_hours: Annotated[float, Meta(ge=0)] = 24.0
