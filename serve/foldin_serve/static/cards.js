@@ -3,7 +3,7 @@
 import { duration, percent, short } from "./page.js";
 
 const signal = (name, title, note, format) => ({ title, note, format, signal: name, lines: { [`signal.${name}`]: title } });
-const deviations = (value) => (value == null ? "–" : `${value.toFixed(2)} σ`);
+const deviations = (value) => (value == null ? "–" : `${(+value.toFixed(2)).toFixed(2)} σ`);
 
 export const CARDS = {
   signals: [
