@@ -187,4 +187,4 @@ def test_a_report_adds_up_living_workers_and_starts_afresh_with_each_model(snaps
     assert report.drift.verdict.level != "too_little_data"
     for offset, record in enumerate([pulse("a", 60_000, model=2), batch], len(news)):
         reporter.add(offset, record)
-    assert reporter.report(60_000).drift.verdict.reason.startswith("0 ratings")
+    assert reporter.report(60_000).drift.verdict.reason.endswith("and has 0.")

@@ -1,7 +1,5 @@
 """One `foldin stream` process: intake, fold, a monitor and a watch on Kafka, each on a thread."""
 
-import ctypes
-import gc
 import logging
 import os
 import sys
@@ -22,6 +20,7 @@ from foldin_stream.endpoints import serve_endpoints
 from foldin_stream.fold import Fold
 from foldin_stream.health import KAFKA, Health
 from foldin_stream.intake import Intake
+from foldin_stream.memory import give_back_memory, prepare_memory
 from foldin_stream.monitor import Monitor
 from foldin_stream.startup import prepare
 from foldin_stream.watch import StartOverError, Watch
@@ -39,12 +38,10 @@ class Stage(Protocol):
 
 def run(settings: Settings, stop: Event) -> None:
     """Work until `stop` is set. If a stage fails, stop the others and raise."""
+    prepare_memory()
     health = Health([KAFKA, "intake", "fold"], time.monotonic())
     if settings.metrics_port:
         serve_endpoints(settings.metrics_host, settings.metrics_port, health)
-    # Batches hold many objects and no cycles: by default the collector would keep scanning them.
-    gc.freeze()
-    gc.set_threshold(100_000)
     # The solver's threads need the GIL often and briefly, so intake must not keep it for long.
     sys.setswitchinterval(0.0005)
     admin = new_admin(settings)
@@ -85,7 +82,7 @@ def _run_stages(settings: Settings, admin: AdminClient, health: Health, stop: Ev
             if stop.is_set() or ending.is_set() or wait(running, 0.1, FIRST_EXCEPTION).done:
                 break
             if tick % 100 == 0:
-                _give_back_memory()
+                give_back_memory()
         ending.set()
         wait(running, _FINISHING_SECONDS)
         give_up.set()
@@ -94,12 +91,6 @@ def _run_stages(settings: Settings, admin: AdminClient, health: Health, stop: Ev
             _abandon([error for stage in done if (error := stage.exception())], stop)
     for stage in running:
         stage.result()
-
-
-def _give_back_memory() -> None:
-    gc.collect()  # a rare cycle can hold large arrays, which the threshold ignores
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)  # or glibc keeps, for each thread, the most that it ever used
 
 
 def _abandon(errors: list[BaseException], stop: Event) -> NoReturn:

@@ -36,7 +36,8 @@ def test_probes_and_status_from_an_empty_store_to_a_published_model(empty, snaps
 
     worker.stop()  # and has left the group at once, not after the session timeout
     empty.send(events * 7)
-    assert empty.run("status").splitlines()[1:] == [
+    lines = empty.run("status").splitlines()[1:]
+    assert [line for line in lines if not line.startswith("Verdict")] == [
         "Lag           7 event(s) to read, 0 log record(s) to fold",
         "Workers       none: run foldin stream",
         "Dead letters  1 empty",

@@ -53,12 +53,10 @@ def judge(sums: Doubles, facts: Facts) -> Verdict:
     }
     ratings = round(columns.counts(sums).sum())
     if not signals:
-        lack = (
-            f"{_FEWEST_RATINGS} are needed"
-            if ratings < _FEWEST_RATINGS
-            else "too few users gave them"
-        )
-        return Verdict("too_little_data", f"{ratings:,} ratings have been scored, and {lack}.")
+        reason = f"The last {ratings:,} ratings come from too few users."
+        if ratings < _FEWEST_RATINGS:
+            reason = f"It takes {_FEWEST_RATINGS} ratings under this model, and has {ratings}."
+        return Verdict("too_little_data", reason)
     name, worst = max(signals.items(), key=lambda found: LEVELS.index(found[1].level))
     if worst.level == "healthy":
         reason = (
