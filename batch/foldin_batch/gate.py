@@ -101,7 +101,7 @@ def _unseen(since: int, part: Part) -> tuple[History, Bools]:
 
 
 def _seen(since: int, part: Part) -> tuple[History, Bools]:
-    return part.earlier, part.earlier.rated_since(since)
+    return part.earlier, part.earlier.rated_since(since) & part.remembered()
 
 
 def _size(share: float, among: int) -> int:

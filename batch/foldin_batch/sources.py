@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from foldin.corpus import Corpus
-from foldin.events import FILE_START, Events
+from foldin.events import FILE_START, Events, Forgets, latest_forgets
 from foldin.files.portions import Portion, read_portions
+from foldin.forgetting import Forgotten, placeholders
 from foldin.ids import KINDS
 from foldin.parts import Engine
 from foldin.ratings import Ratings
@@ -33,7 +34,11 @@ def of_snapshot(engine: Engine, tables: Tables, bare: Snapshot) -> list[Source]:
     names = tables.rating_files("user", range(tables.manifest.shards))
     groups = _evenly(names, [1] * len(names), engine.count_for(bare.facts.ratings))
     users, items = (bare.sides[kind].ids for kind in KINDS)
-    return [partial(_read_stored, tables, group, users, items) for group in groups]
+    stored: list[Source] = [partial(_read_stored, tables, own, users, items) for own in groups]
+    if bare.forgotten.times:
+        unrated = np.flatnonzero(bare.sides["item"].counts[:-1] == 0).tolist()
+        stored.append(partial(placeholders, bare.forgotten, [items[at] for at in unrated or [0]]))
+    return stored
 
 
 def of_files(engine: Engine, portions: Sequence[Portion]) -> list[Source]:
@@ -59,10 +64,11 @@ def gather(
 ) -> Gathered:
     """Files' rows are stamped from `file_rows` on, once `check` has seen their values."""
     loaded = engine.load([*earlier, *added])
-    sizes, rows, tallies = zip(*loaded.run(_measures), strict=True)
+    sizes, rows, tallies, forgets = zip(*loaded.run(_measures), strict=True)
     check(Tally.joined(tallies))
     firsts = list(accumulate(rows, initial=file_rows))
-    corpus = Corpus.of(loaded.map(partial(_stamped, firsts)), sum(sizes), len(earlier))
+    stamped, forgotten = loaded.map(partial(_stamped, firsts)), Forgotten(latest_forgets(forgets))
+    corpus = Corpus.of(stamped, sum(sizes), len(earlier), forgotten)
     loaded.release()
     return Gathered(corpus, firsts[-1])
 
@@ -83,10 +89,10 @@ def _read_stored(
     return history.as_events(users[first : last + 1], items)
 
 
-def _measures(source: Events | Ratings) -> tuple[int, int, Tally]:
+def _measures(source: Events | Ratings) -> tuple[int, int, Tally, Forgets]:
     if isinstance(source, Ratings):
-        return len(source), len(source), Tally.of(source.values)
-    return len(source), 0, Tally()
+        return len(source), len(source), Tally.of(source.values), {}
+    return len(source), 0, Tally(), source.forgets
 
 
 def _stamped(firsts: list[int], at: int, source: Events | Ratings) -> Events:

@@ -12,6 +12,7 @@ from foldin.als.matrix import Matrix
 from foldin.arrays import Bools, Int32s, Int64s
 from foldin.errors import InputError
 from foldin.events import Events
+from foldin.forgetting import NOBODY, Forgotten
 from foldin.gathering import Names, Part, gathered
 from foldin.history import History, last_words, starts_of
 from foldin.ids import Kind
@@ -31,11 +32,14 @@ class Corpus:
     counts: dict[Kind, Int32s]
     tally: Tally
     newest_time: int
+    forgotten: Forgotten
 
     @classmethod
-    def of(cls, sources: Parts[Events], events: int, earlier: int = 0) -> "Corpus":
+    def of(
+        cls, sources: Parts[Events], events: int, earlier: int = 0, forgotten: Forgotten = NOBODY
+    ) -> "Corpus":
         """From so many events, in any order. The first `earlier` sources are a snapshot's."""
-        ids, parts = gathered(sources, sources.engine.count_for(events), earlier)
+        ids, parts = gathered(sources, sources.engine.count_for(events), earlier, forgotten)
         surveys = parts.run(_survey)
         counts: dict[Kind, Int32s] = {
             "user": np.concatenate([survey.user_counts for survey in surveys]),
@@ -44,7 +48,8 @@ class Corpus:
         for survey in surveys:
             counts["item"][survey.items] += survey.item_counts
         tally = Tally.joined([survey.tally for survey in surveys])
-        return cls(ids, parts, counts, tally, max(survey.newest_time for survey in surveys))
+        newest_time = max(survey.newest_time for survey in surveys)
+        return cls(ids, parts, counts, tally, newest_time, forgotten)
 
     def window_start(self, days: float | None) -> int:
         if days and self.newest_time == NO_TIME:
@@ -126,7 +131,7 @@ def _last_words_on(wanted: Located, part: Part) -> Located:
 
 
 def _by_item(count: int, wanted: Bools, part: Part) -> list[Located]:
-    return part.pairs.seen_by("item", wanted).split(count, len(wanted))
+    return part.to_store.seen_by("item", wanted).split(count, len(wanted))
 
 
 def _grouped(pieces: list[Located]) -> History:

@@ -4,8 +4,8 @@ A stamp is a time and then an origin: one integer that packs a source, a positio
 and a last bit that is set if the event brought no time of its own.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,6 +17,8 @@ _POSITION_BITS = 45
 FILE_START = 0  # plus the row, counted over all files ever trained on
 FOLD_IN_START = 1 << 61  # plus the row: at the same time, later than all that came from Kafka
 ASSUMED_TIME = 1
+Forgets = dict[str, int]
+"""Users, each with the time up to which their ratings are to be forgotten."""
 
 
 def kafka_places(partitions: Int64s, offsets: Int64s) -> Int64s:
@@ -36,6 +38,15 @@ def stamps(times: Int64s, places: Int64s, assumed: Int64s | int | None) -> tuple
     return np.where(missing, assumed, times), places << 1 | missing
 
 
+def latest_forgets(parts: Iterable[Forgets]) -> Forgets:
+    latest: Forgets = {}
+    for part in parts:
+        latest |= part | {
+            user: max(part[user], latest[user]) for user in part.keys() & latest.keys()
+        }
+    return latest
+
+
 @dataclass(frozen=True)
 class Events:
     users: Ids
@@ -43,6 +54,12 @@ class Events:
     values: Floats  # NaN for a delete
     times: Int64s
     origins: Int64s
+    forgets: Forgets = field(default_factory=dict)
+
+    @classmethod
+    def forgetting(cls, forgets: Forgets) -> "Events":
+        nobody, never = Ids.listed([]), np.empty(0, np.int64)
+        return cls(nobody, nobody, np.empty(0, np.float32), never, never, forgets)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -64,4 +81,5 @@ class Events:
             np.concatenate([part.values for part in parts]),
             np.concatenate([part.times for part in parts]),
             np.concatenate([part.origins for part in parts]),
+            latest_forgets(part.forgets for part in parts),
         )

@@ -9,6 +9,7 @@ import numpy as np
 from foldin.arrays import Bools, Floats, Int32s, Int64s
 from foldin.errors import InputError
 from foldin.events import Events
+from foldin.forgetting import ERASED, Forgotten, erased
 from foldin.history import NO_HISTORY, History, consult, last_words, overlay, places
 from foldin.ids import KINDS, Ids, Kind, in_hash_order, shards_of
 from foldin.index import UNKNOWN, Index
@@ -25,6 +26,14 @@ class Part(NamedTuple):
     pairs: History
     earlier: History  # as a snapshot had them
 
+    @property
+    def to_store(self) -> History:
+        return self.pairs.where(self.pairs.origins != ERASED)
+
+    def remembered(self) -> Bools:
+        """For each pair of `earlier`: whether no forget has erased it."""
+        return _against(self.pairs.where(self.pairs.origins == ERASED), self.earlier)[0]
+
     def since_earlier(self) -> tuple[Bools, Floats]:
         """For each pair: whether its last word is newer, and the rating that it had."""
         return _against(self.earlier, self.pairs)
@@ -35,12 +44,17 @@ class Part(NamedTuple):
         return places(self.pairs.rows, wanted.owners - first, wanted.others)
 
 
-def gathered(sources: Parts[Events], count: int, earlier: int) -> tuple[Names, Parts[Part]]:
+def gathered(
+    sources: Parts[Events], count: int, earlier: int, forgotten: Forgotten
+) -> tuple[Names, Parts[Part]]:
     """All ids in hash order, and `count` parts. The first `earlier` sources are a snapshot's."""
     ranges = sources.regroup(count, partial(_names_by_hash, count), _distinct).run(dict)
     ids = {kind: list(chain.from_iterable(names[kind] for names in ranges)) for kind in KINDS}
     split = partial(_by_user, count, packed(ids["user"]), packed(ids["item"]), len(ids["user"]))
-    return ids, sources.regroup(count, split, partial(_merged, earlier)).kept()
+    parts = sources.regroup(count, split, partial(_merged, earlier))
+    if forgotten.times:
+        parts = parts.map(partial(_erased, forgotten.until(Ids.listed(ids["user"]))))
+    return ids, parts.kept()
 
 
 def _names_by_hash(count: int, events: Events) -> list[Names]:
@@ -78,6 +92,12 @@ def _merged(earlier: int, pieces: list[Located]) -> Part:
     then = last_words(*before)
     newer = added.where(_against(then, added)[0])
     return Part(overlay(then, newer, np.union1d(then.owners, newer.owners)), then)
+
+
+def _erased(until: Int64s, _: int, part: Part) -> Part:
+    pairs = part.pairs
+    stamped = erased(pairs.values, pairs.times, pairs.origins, until[pairs.owner_of_each()])
+    return part._replace(pairs=History(*pairs[:3], *stamped))
 
 
 def _against(history: History, events: History) -> tuple[Bools, Floats]:

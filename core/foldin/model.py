@@ -8,7 +8,7 @@ import numpy as np
 from foldin.arrays import Floats, Int32s
 from foldin.compiled import in_parallel, thread_count
 from foldin.errors import InputError
-from foldin.events import FOLD_IN_START
+from foldin.events import FOLD_IN_START, Events
 from foldin.fold.state import State
 from foldin.fold.table import FoldedTable
 from foldin.history import starts_of
@@ -19,7 +19,7 @@ from foldin.ratings import Ratings
 from foldin.recipe import Recipe
 from foldin.scale import check_scale
 from foldin.store import Store
-from foldin.times import now
+from foldin.times import as_time, now
 from foldin.training import snapshot_of
 
 _USERS_AT_ONCE = 4096
@@ -44,10 +44,12 @@ class Model:
         """A new model with these ratings and deletes applied, as the stream would apply them."""
         _require_ratings(ratings)
         check_scale(ratings.values, self._facts.accepted_scale)
-        events, state = ratings.stamped(FOLD_IN_START + self._folded, now()), self._table.state
-        # A fresh state, so that a long-lived model does not collect its descendants' new ids.
-        state = state if self._folded else State.of(state.snapshot)
-        return Model(state.with_events(events), self._folded + len(events), self._table)
+        return self._with(ratings.stamped(FOLD_IN_START + self._folded, now()))
+
+    def forget(self, users: Iterable[object], until: object = None) -> "Model":
+        """A new model without these users' ratings up to a time, by default now, for good."""
+        time = now() if until is None else as_time(until)
+        return self._with(Events.forgetting(dict.fromkeys(Ids.of(users), time)))
 
     def predict(self, users: Iterable[object], items: Iterable[object]) -> Floats:
         """The rating of each pair, within the rating range. An unknown id counts as the average."""
@@ -98,6 +100,12 @@ class Model:
     def __repr__(self) -> str:
         trained = f"trained on {self._facts.ratings:,} ratings"
         return f"<Model of rank {self.rank}, {trained}, {self._folded:,} folded in>"
+
+    def _with(self, events: Events) -> "Model":
+        # A fresh state, so that a long-lived model does not collect its descendants' new ids.
+        state = self._table.state if self._folded else State.of(self._table.state.snapshot)
+        folded = self._folded + len(events) + len(events.forgets)
+        return Model(state.with_events(events), folded, self._table)
 
 
 def train(

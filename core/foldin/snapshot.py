@@ -9,6 +9,7 @@ import numpy as np
 from foldin.arrays import Bools, Floats, Int32s
 from foldin.drift.reference import Reference
 from foldin.events import Events
+from foldin.forgetting import NOBODY, Forgotten
 from foldin.history import NO_HISTORY, History
 from foldin.ids import KINDS, OTHER, Kind
 from foldin.index import Index
@@ -71,6 +72,7 @@ class Side:
 class Snapshot:
     facts: Facts
     sides: dict[Kind, Side]
+    forgotten: Forgotten = NOBODY
 
     @cached_property
     def vectors(self) -> dict[Kind, Floats]:

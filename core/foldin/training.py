@@ -93,7 +93,7 @@ def as_snapshot(
         kind: Side(corpus.ids[kind], np.pad(corpus.counts[kind], (0, 1)), factors, NO_HISTORY)
         for kind, factors in zip(KINDS, (fit.users, fit.items), strict=True)
     }
-    return Snapshot(facts, sides)
+    return Snapshot(facts, sides, corpus.forgotten)
 
 
 def histories(corpus: Corpus, recipe: Recipe) -> dict[Kind, Parts[History]]:
@@ -103,7 +103,7 @@ def histories(corpus: Corpus, recipe: Recipe) -> dict[Kind, Parts[History]]:
 
 
 def _pairs(_: int, part: Part) -> History:
-    return part.pairs
+    return part.to_store
 
 
 def _validation_size(ratings: int) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 from foldin.arrays import Int32s
 from foldin.compiled import in_parallel
 from foldin.drift.scoring import Scorer
+from foldin.events import Forgets, latest_forgets
 from foldin.fold.state import State, Vectors
 from foldin.ids import KINDS, Kind, shards_of
 from foldin.located import Located
@@ -54,6 +55,7 @@ class Shards:
         self.incomplete = {shard for shard, (_, found) in committed.items() if found != done}
         self._held: dict[Kind, list[Located]] = defaultdict(list)
         self._held_events = 0
+        self._held_forgets: Forgets = {}
         self._to_republish: dict[int, dict[Kind, Int32s]] | None = None
 
     @property
@@ -85,6 +87,8 @@ class Shards:
         replayed = [entry for entry in entries if entry.offset < self._published[entry.shard]]
         fresh = [entry for entry in entries if entry.offset >= self._published[entry.shard]]
         self.positions |= {entry.shard: entry.offset + 1 for entry in entries}
+        self._state = self._state.forgetting(_forgets(entries))
+        self._held_forgets = latest_forgets([self._held_forgets, _forgets(replayed)])
         for kind, events in self._locate(replayed).items():
             self._held[kind].append(events)
             self._held_events += len(events.owners)
@@ -92,14 +96,17 @@ class Shards:
             self._apply_held()
         before, steps = self._state, {}
         moved = dict.fromkeys(KINDS, np.empty(0, np.int32))
+        written = {entry.shard for entry in fresh}
         for kind, events in self._locate(fresh).items():
-            self._state, step = self._state.apply_located(kind, events)
+            erasures = self._erasures(kind, _forgets(fresh), written)
+            self._state, step = self._state.apply_located(kind, Located.joined([events, erasures]))
             if step:
                 steps[kind], moved[kind] = step, step.events.owners[step.moved]
+            if erasures.size:  # a replay of another shard's copy may have moved them in silence
+                moved[kind] = np.union1d(moved[kind], erasures.owners)
 
         publication = Publication(scored=self._scorer.scored(before, steps) if steps else None)
         publication.oldest_sent = min((entry.record.sent for entry in fresh), default=0)
-        written = {entry.shard for entry in fresh}
         if self.republishing:
             written |= self._republish(republish, moved, publication.completed)
         for kind, rows in moved.items():
@@ -118,13 +125,23 @@ class Shards:
         each: Any = in_parallel if count_events(entries) > _WORTH_THREADS else map
         return dict(zip(kinds, each(locate, kinds), strict=True))
 
+    def _erasures(self, kind: Kind, forgets: Forgets, shards: set[int]) -> Located:
+        """Other shards wait for their own copy: nothing is published without its offset."""
+        if not (pairs := self._state.erasures(kind, forgets)).size:
+            return pairs
+        owners = self._state.directories[kind].ids(pairs.owners)
+        return pairs.take(np.isin(shards_of(owners, self.manifest.shards), list(shards)))
+
     def _apply_held(self) -> None:
         while self._held:
             kind, parts = self._held.popitem()
             events = Located.joined(parts)
             # These vectors are on the topic already, unless a swap has yet to put them there.
-            self._state, _ = self._state.apply_located(kind, events, solve=bool(self.incomplete))
-        self._held_events = 0
+            solve = bool(self.incomplete)
+            self._state, _ = self._state.apply_located(kind, events, solve)
+            erasures = self._state.erasures(kind, self._held_forgets)
+            self._state, _ = self._state.apply_located(kind, erasures, solve)
+        self._held_events, self._held_forgets = 0, {}
 
     def _republish(self, budget: int, rows: dict[Kind, Int32s], completed: list[int]) -> set[int]:
         """Add to `rows` and `completed`, and name the shards that this writes to."""
@@ -157,3 +174,7 @@ class Shards:
 
     def _checkpoint(self, complete: bool) -> Checkpoint:
         return Checkpoint(self.manifest.store_id, self._outputs, self.manifest.model, complete)
+
+
+def _forgets(entries: list[Entry]) -> Forgets:
+    return latest_forgets(entry.record.forgets for entry in entries if entry.record.forgets)

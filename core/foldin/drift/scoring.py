@@ -34,10 +34,8 @@ class Scorer:
 
     def _sums(self, state: State, step: Step) -> Doubles:
         """The live user against the snapshot's item: all that the user's shard knows."""
-        side, events, live = state.sides["user"], step.events, step.before.vectors
-        if (unsolved := np.isnan(live[:, 0])).any():
-            live = live.copy()
-            live[unsolved] = solved_again(self._snapshot, "user", side, events.owners[unsolved])
+        side, events = state.sides["user"], step.events
+        live = solved_again(self._snapshot, "user", side, events.owners, step.before.vectors)
         rows = side.base_rows(events.owners)
         users = Users(live, side.base_vectors[rows], step.before.counts, side.base.counts[rows] > 0)
         levels, scale = nearest(self._levels, events.values), self._snapshot.facts.rating_range

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from foldin.arrays import Bools, Floats, Int32s
 from foldin.history import NO_HISTORY, History, consult, overlay
+from foldin.located import Located
 from foldin.snapshot import Side
 
 _GROWTH = 4
@@ -75,6 +76,13 @@ class Layers:
         for layer in reversed(self.layers):
             newest = overlay(layer.history, newest, owners)
         return overlay(self.base.history, newest, owners)
+
+    def pairs_with(self, others: Int32s) -> Located:
+        """From every layer, so a pair may come more than once."""
+        every = self.base.history, *(layer.history for layer in self.layers)
+        return Located.joined(
+            [own.at(np.flatnonzero(np.isin(own.others, others))) for own in every]
+        )
 
     def judge(self, events: History) -> Verdicts:
         wins, in_snapshot = np.ones(events.size, np.bool_), np.full(events.size, np.nan, np.float32)

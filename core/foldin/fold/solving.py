@@ -23,13 +23,15 @@ def long_history(rank: int) -> int:
     return max(256, 16 * rank)
 
 
-def solved_again(snapshot: Snapshot, kind: Kind, side: Layers, rows: Int32s) -> Floats:
-    """The vectors that a replay has left unsolved."""
+def solved_again(
+    snapshot: Snapshot, kind: Kind, side: Layers, rows: Int32s, vectors: Floats
+) -> Floats:
+    """The vectors of these rows, with those solved that a replay has left as NaN."""
+    if not len(at := np.flatnonzero(np.isnan(vectors[:, 0]))):
+        return vectors
     nothing = NO_HISTORY._replace(owners=rows, starts=np.zeros(len(rows) + 1, np.int64))
     states = side.states(rows)
-    Solving(snapshot, kind, side, nothing, nothing, states, states).from_history(
-        np.arange(len(rows))
-    )
+    Solving(snapshot, kind, side, nothing, nothing, states, states).from_history(at)
     return states.vectors
 
 

@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.arrays import Floats, Int32s, Int64s
-from foldin.events import Events
+from foldin.events import Events, Forgets
 from foldin.fold.directory import Directory
 from foldin.fold.layers import Layers
+from foldin.fold.solving import solved_again
 from foldin.fold.step import Step, fold
-from foldin.history import last_words
+from foldin.forgetting import ERASED, NOBODY, Forgotten
+from foldin.history import NO_HISTORY, last_words
 from foldin.ids import KINDS, OTHER, Ids, Kind
-from foldin.located import Located
+from foldin.index import UNKNOWN
+from foldin.located import NOTHING, Located
 from foldin.snapshot import Snapshot, is_settled
 
 
@@ -30,6 +33,7 @@ class State:
     snapshot: Snapshot
     directories: dict[Kind, Directory]
     sides: dict[Kind, Layers]
+    forgotten: Forgotten = NOBODY  # since the snapshot
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "State":
@@ -45,10 +49,35 @@ class State:
 
     def apply(self, kind: Kind, events: Events) -> tuple["State", Step | None]:
         """Apply the users' or the items' copy of some events."""
-        return self.apply_located(kind, self.locate(kind, events))
+        state = self.forgetting(events.forgets)
+        both = state.locate(kind, events), state.erasures(kind, events.forgets)
+        return state.apply_located(kind, Located.joined(both))
+
+    def forgetting(self, forgets: Forgets) -> "State":
+        """It erases events that are located from now on. `erasures` has those that it holds."""
+        return replace(self, forgotten=self.forgotten.plus(forgets)) if forgets else self
+
+    def erasures(self, kind: Kind, forgets: Forgets) -> Located:
+        """A delete for each pair of these users. Those of later ratings will lose."""
+        if not forgets:
+            return NOTHING
+        rows = self.directories["user"].find(Ids.listed(list(forgets)))
+        order, side = np.argsort(rows), self.sides[kind]
+        users, until = rows[order], np.array(list(forgets.values()))[order]
+        if kind == "user":
+            history = side.histories(users[users != UNKNOWN], NO_HISTORY)
+            pairs = history.at(np.arange(history.size))
+        else:
+            pairs = side.pairs_with(users[users != UNKNOWN])
+        return pairs._replace(
+            values=np.full(pairs.size, np.nan, np.float32),
+            times=until[users.searchsorted(pairs.owners if kind == "user" else pairs.others)],
+            origins=np.full(pairs.size, ERASED),
+        )
 
     def locate(self, kind: Kind, events: Events) -> Located:
         """Turn ids into rows, and leave out the events of settled items."""
+        events = self.forgotten.applied(self.snapshot.forgotten.applied(events))
         side, owners = self.sides[kind], self.directories[kind].enter(events.ids(kind))
         wanted: slice | Int64s = slice(None)
         if kind == "item":
@@ -69,8 +98,10 @@ class State:
         return replace(self, sides=self.sides | {kind: side}), step
 
     def vectors(self, kind: Kind, rows: Int32s) -> Vectors:
-        states = self.sides[kind].states(rows)
-        return Vectors(kind, self.directories[kind].ids(rows), states.vectors, states.counts)
+        side = self.sides[kind]
+        vectors, counts, *_ = side.states(rows)
+        vectors = solved_again(self.snapshot, kind, side, rows, vectors)
+        return Vectors(kind, self.directories[kind].ids(rows), vectors, counts)
 
     def all_rows(self, kind: Kind) -> Int32s:
         return np.arange(len(self.directories[kind]), dtype=np.int32)

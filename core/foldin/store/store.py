@@ -18,7 +18,7 @@ from foldin.store import files
 from foldin.store.journal import Journal
 from foldin.store.manifest import FORMAT, LogPosition, Manifest, Promotion, StoredPrior
 from foldin.store.reviews import Review
-from foldin.store.tables import Checksums, Tables, write_side
+from foldin.store.tables import Checksums, Tables, write_forgotten, write_side
 from foldin.times import now, show_time
 
 _MANIFEST = "manifest.json"
@@ -96,6 +96,7 @@ class Store:
             for kind, side in snapshot.sides.items():
                 history = histories[kind] if histories else LOCAL.holding(side.history)
                 checksums |= write_side(folder, kind, side, history, shards)
+            checksums |= write_forgotten(folder, snapshot.forgotten)
             manifest = Manifest(
                 format=FORMAT,
                 model=model,

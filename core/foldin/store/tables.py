@@ -14,6 +14,7 @@ from upath import UPath
 
 from foldin.arrays import Int64s
 from foldin.compiled import in_parallel
+from foldin.forgetting import NOBODY, Forgotten
 from foldin.history import NO_HISTORY, History, starts_of
 from foldin.ids import KINDS, Kind, shards_of
 from foldin.parts import Parts
@@ -27,6 +28,7 @@ Table = Any
 Checksums = dict[str, str]
 _PAIR_COLUMNS = ["other", "rating", "time", "origin"]
 _READ_AHEAD = 2
+_FORGOTTEN = "forgotten.arrow"
 
 
 def write_side(
@@ -44,6 +46,11 @@ def write_side(
     for more in history.run_each(lambda at: partial(_write_ratings, folder, kind, first_rows, at)):
         checksums |= more
     return checksums
+
+
+def write_forgotten(folder: UPath, forgotten: Forgotten) -> Checksums:
+    ids, times = pa.array(list(forgotten.times), pa.large_string()), list(forgotten.times.values())
+    return _write(folder, {_FORGOTTEN: pa.table({"id": ids, "until": times})} if times else {})
 
 
 def _write_ratings(
@@ -93,7 +100,7 @@ class Tables:
 
         sides = dict(zip(KINDS, in_parallel(side, KINDS), strict=True))
         pa.default_memory_pool().release_unused()
-        return Snapshot(self.manifest.facts, sides)
+        return Snapshot(self.manifest.facts, sides, self._forgotten())
 
     def rating_files(self, kind: Kind, shards: Collection[int]) -> list[str]:
         """In the order of their owners."""
@@ -110,6 +117,11 @@ class Tables:
                 parts = (part.to_numpy() for part in batch["pairs"].flatten().flatten())
                 in_parallel(lambda job: Column.append(*job), [*zip(columns, parts, strict=True)])
         return History(owners.whole(), starts_of(lengths.whole()), *map(Column.whole, columns))
+
+    def _forgotten(self) -> Forgotten:
+        if _FORGOTTEN not in self.manifest.sha256:
+            return NOBODY
+        return Forgotten(dict(zip(*self._read(_FORGOTTEN).to_pydict().values(), strict=True)))
 
     def _read(self, name: str) -> Table:
         data = files.read(self.folder / name, self.manifest.sha256[name])

@@ -1,7 +1,7 @@
 """Records of the log: many checked, stamped ratings, as columns in MessagePack."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,16 +9,17 @@ import numpy as np
 
 from foldin.arrays import Int64s
 from foldin.errors import StreamError
-from foldin.events import Events
+from foldin.events import Events, Forgets, latest_forgets
 from foldin.ids import KINDS, Ids, Kind, shards_of
 from foldin.packed import PackedNames, joined
 from foldin.wire.record import Record
 
 FORMAT = 1
 _MOST_BYTES = 250_000
+_MOST_FORGETS = 100
 
 
-class LogRecord(msgspec.Struct, gc=False):
+class LogRecord(msgspec.Struct, omit_defaults=True, gc=False):
     """Events for one shard, which owns their users or, by `kind`, their items."""
 
     format: int
@@ -29,6 +30,7 @@ class LogRecord(msgspec.Struct, gc=False):
     times: bytes  # little-endian int64
     origins: bytes  # little-endian int64
     sent: int = 0  # when the oldest record that intake read with these was, if that is known
+    forgets: Forgets = {}
 
 
 class Entry(NamedTuple):
@@ -65,6 +67,19 @@ def pack(events: Events, shards: int, sent: int = 0) -> Iterator[tuple[int, byte
                     yield shard, data
                 else:
                     waiting += np.array_split(rows, len(data) // _MOST_BYTES + 1)
+    yield from _pack_forgets(events.forgets, shards, sent)
+
+
+def _pack_forgets(forgets: Forgets, shards: int, sent: int) -> Iterator[tuple[int, bytes]]:
+    """For every shard, since any may have an item that the user rated."""
+    waiting = iter(forgets.items())
+    while some := dict(islice(waiting, _MOST_FORGETS)):
+        for kind in KINDS:
+            data = _encode(LogRecord(FORMAT, kind, b"", b"", b"", b"", b"", sent, some))
+            owners = (
+                set(shards_of(list(some), shards).tolist()) if kind == "user" else range(shards)
+            )
+            yield from ((shard, data) for shard in owners)
 
 
 def unpack(message: Record) -> Entry:
@@ -80,7 +95,8 @@ def unpack(message: Record) -> Entry:
 
 
 def count_events(entries: Iterable[Entry]) -> int:
-    return sum(len(entry.record.values) for entry in entries) // 4
+    """Copies of them."""
+    return sum(len(record.values) // 4 + len(record.forgets) for *_, record in entries)
 
 
 def as_events(records: list[LogRecord]) -> Events:
@@ -93,4 +109,5 @@ def as_events(records: list[LogRecord]) -> Events:
         numbers((record.values for record in records), "<f4"),
         numbers((record.times for record in records), "<i8"),
         numbers((record.origins for record in records), "<i8"),
+        latest_forgets(record.forgets for record in records if record.forgets),
     )
