@@ -10,7 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from foldin import Ratings
+from foldin.event_fields import EventFields
+from foldin.settings import Settings
 from foldin.synthetic import synthetic_ratings
+from foldin_stream.events.decoding import Decoder
 
 LATER = 1_700_000_000  # than every synthetic rating
 FOLDIN = [sys.executable, "-m", "foldin_cli"]
@@ -108,7 +111,11 @@ def assert_one_line_error(result, *words):
 
 
 class FakeRecord:
-    def __init__(self, value, partition=0, offset=0, time=LATER * 1000):
+    def __init__(self, value, partition=0, offset=0, time=LATER * 1000, key=None):
         self.value, self.partition, self.offset = lambda: value, lambda: partition, lambda: offset
         self.timestamp, self.topic = lambda: (1, time), lambda: "ratings"
-        self.key = self.headers = lambda: None
+        self.key, self.headers = lambda: key, lambda: None
+
+
+def decoded(records, now=0, **fields):
+    return Decoder(Settings(events=EventFields(**fields))).decode(records, (1, 5), now)

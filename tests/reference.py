@@ -87,3 +87,10 @@ def _vector(snapshot, kind, solution):
     bias = deviation * float(solution[-1])
     last = [mean + bias, 1] if kind == "user" else [1, bias]
     return np.append(solution[:-1] * deviation**0.5, last)
+
+
+def with_forgets(snapshot, events, forgets):
+    """The events, and then a delete of every pair of each user at their time in seconds."""
+    stored = snapshot.events()
+    pairs = {*zip(stored.users, stored.items, strict=True), *(event[:2] for event in events)}
+    return [*events, *((u, i, None, forgets[u]) for u, i in sorted(pairs) if u in forgets)]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from foldin import FoldinError, Ratings
+from foldin.configuration import read_settings
 from foldin.recipe import Recipe
-from foldin.settings import read_settings
 from foldin_cli import options
 from foldin_evaluate.experiments import EXPERIMENTS, convergence, replay, settled, sgd
 from foldin_evaluate.experiments.ranking import Judge

@@ -17,8 +17,7 @@ from foldin.wire import log
 from foldin.wire.factors import FactorUpdate, decode_update, encode_updates
 from foldin.wire.models import ModelInfo, ShardComplete, decode_announcement, encode_announcement
 from foldin.wire.ratings import RatingEvent, Reason, encode_events
-from foldin_stream.decoding import decode
-from tests.helpers import LATER, FakeRecord, as_tuples
+from tests.helpers import LATER, FakeRecord, as_tuples, decoded
 
 SCHEMAS = {
     path.name.removesuffix(".schema.json"): json.loads(path.read_text())
@@ -32,7 +31,7 @@ def valid(name, document):
 
 
 def intake(*values):
-    return decode([FakeRecord(value, offset=at) for at, value in enumerate(values)], (1, 5), 0)
+    return decoded([FakeRecord(value, offset=at) for at, value in enumerate(values)])
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
@@ -64,13 +63,15 @@ def test_announcements_are_written_as_the_examples(name):
 
 def test_the_example_events_are_accepted():
     examples = [json.dumps(example).encode() for example in SCHEMAS["rating-event"]["examples"]]
-    events, dead = decode([FakeRecord(value, time=-1) for value in examples], (1, 5), 2 * 10**12)
+    events, dead = decoded([FakeRecord(value, time=-1) for value in examples], 2 * 10**12)
     assert (events.times.tolist(), dead) == ([1767312000_000, 1767312000_000, 2 * 10**12], [])
 
 
 @given(
     st.sampled_from(["user", "item", "rating", "timestamp", "op", "other"]),
-    st.sampled_from([..., None, True, 3, 2.5, "", "2020-01-01", "delete", "x" * 513, [], {}]),
+    st.sampled_from(
+        [..., None, True, 3, 2.5, "", "2020-01-01", "delete", "forget", "3", "x" * 513, [], {}]
+    ),
     st.booleans(),
 )
 def test_intake_and_the_schema_agree(field, value, deleting):
@@ -82,7 +83,8 @@ def test_intake_and_the_schema_agree(field, value, deleting):
     }
     event = {name: value for name, value in event.items() if value is not ...}
     _, dead = intake(json.dumps(event).encode())
-    malformed = [letter for letter in dead if letter.error.reason != "bad_time"]
+    malformed = [letter for letter in dead if "is not a time" not in letter.error.detail]
+    malformed = malformed or (field == "timestamp" and isinstance(value, bool | list | dict))
     assert valid("rating-event", event) == (not malformed)
 
 
@@ -112,7 +114,7 @@ def test_only_real_nesting_counts_against_the_limit():
         (b'{"user": 1, "item": 1, "rating": 1, "op": "remove"}', "bad_field"),
         (b'{"user": 1, "item": 1, "rating": null}', "bad_rating"),
         (b'{"user": 1, "item": 1, "rating": "NaN"}', "bad_rating"),
-        (b'{"user": 1, "item": 1, "rating": 1e999}', "bad_rating"),
+        (b'{"user": 1, "item": 1, "rating": 1e999}', "bad_field"),
         (b'{"user": 1, "item": 1, "rating": 99}', "off_scale"),
         (b'{"user": 1, "item": 1, "rating": 1, "timestamp": "soon"}', "bad_time"),
         (b'{"user": 1, "item": 1, "rating": 1, "timestamp": 1e300}', "bad_time"),
@@ -143,7 +145,7 @@ def test_any_bytes_are_an_event_or_a_dead_letter(junk, at, replaced):
 def test_stamps_order_by_partition_then_offset():
     value = b'{"user": 1, "item": 1, "rating": 1}'
     records = [FakeRecord(value, *at) for at in [(0, 0), (0, 2**44), (1, 0), (9999, 1)]]
-    assert (np.diff(decode(records, (1, 5), 0)[0].origins, prepend=10**12) > 0).all()
+    assert (np.diff(decoded(records)[0].origins, prepend=10**12) > 0).all()
 
 
 @given(

@@ -16,7 +16,7 @@ from foldin.store import Store
 from foldin.times import NO_TIME
 from foldin.wire.log import Entry, as_events, pack, unpack
 from foldin_cli.logs import Lines
-from foldin_stream.decoding import decode
+from foldin_stream.events.decoding import Decoder
 from foldin_stream.gaps import Gap
 from foldin_stream.health import KAFKA, Health
 from foldin_stream.pace import Pace
@@ -108,8 +108,12 @@ def test_fold_notices_a_log_record_that_is_skipped_or_repeated(snapshot, tmp_pat
 
 
 def test_a_batch_leaves_nothing_for_the_collector(snapshot):
+    decode = Decoder(Settings()).decode
+
     def batch():
-        events, _ = decode([FakeRecord(b'{"user": 1, "item": 1, "rating": 1}')], (1, 5), 0)
+        events, _ = decode(
+            [FakeRecord(b'{"user": 1, "item": 1, "rating": 1}'), FakeRecord(b"?")], (1, 5), 0
+        )
         records = [unpack(FakeRecord(data)).record for _, data in pack(events, 4)]
         State.of(snapshot).with_events(as_events(records))
 

@@ -39,9 +39,9 @@ def _print_summary(letters: Iterable[Letter]) -> None:
     if not counts:
         print("There are no dead letters.")
         return
-    print(f"{'Reason':10} {'Count':>9}  Latest")
+    print(f"{'Reason':14} {'Count':>9}  Latest")
     for reason, count in counts.most_common():
-        print(f"{printable(reason):10} {count:9,}  {_when_and_why(latest[reason])}")
+        print(f"{printable(reason):14} {count:9,}  {_when_and_why(latest[reason])}")
     say("--reason NAME lists them, and --replay checks them again under the present settings.")
 
 

@@ -5,7 +5,7 @@ import logging
 import sys
 from datetime import UTC, datetime
 
-from foldin.settings import Settings
+from foldin.settings import HIDDEN, Settings
 
 _OF_EVERY_RECORD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
@@ -18,7 +18,7 @@ class Lines(logging.Formatter):
 
     def hidden(self, text: str) -> str:
         for secret in self.secrets:
-            text = text.replace(secret, "[hidden]")
+            text = text.replace(secret, HIDDEN)
         return text
 
     def format(self, record: logging.LogRecord) -> str:
@@ -48,7 +48,7 @@ def start_logging() -> None:
 
 
 def hide_secrets(settings: Settings) -> None:
-    _lines.secrets = [*settings.secrets.values(), *filter(None, [settings.serve_token])]
+    _lines.secrets = settings.secret_values
 
 
 def log_as_a_service(settings: Settings) -> None:

@@ -3,23 +3,46 @@
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
 from foldin.errors import FoldinError
-from foldin_cli.commands import models, offline, streaming, trying
+from foldin_cli.commands import forgetting, models, offline, setting_up, streaming, trying
 from foldin_cli.logs import report_failure, start_logging
 
 app = typer.Typer(
     help="Keep a recommender's matrix factorization fresh: ratings in on Kafka, factors out.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
 )
-_PANELS = {"Try it": trying, "Models": models, "The stream": streaming, "Offline": offline}
-for _panel, _group in _PANELS.items():
-    for _command in _group.COMMANDS:
+_PANELS = {
+    "Try it": trying.COMMANDS,
+    "Set up": setting_up.COMMANDS,
+    "Models": models.COMMANDS,
+    "The stream": streaming.COMMANDS + forgetting.COMMANDS,
+    "Offline": offline.COMMANDS,
+}
+for _panel, _commands in _PANELS.items():
+    for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"foldin {version('foldin')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

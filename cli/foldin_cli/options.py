@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from foldin.settings import read_settings
+from foldin.configuration import read_settings
 from foldin_cli.logs import hide_secrets
 
 Command = Callable[..., None]

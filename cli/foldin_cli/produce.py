@@ -1,6 +1,7 @@
 """Sending ratings as events."""
 
 from foldin.kafka.clients import new_admin
+from foldin.kafka.producing import require_own_format
 from foldin.kafka.provision import ensure_ratings
 from foldin.kafka.sending import Sender, send
 from foldin.ratings import Ratings
@@ -13,6 +14,7 @@ _AT_ONCE = 50_000
 
 class RatingsProducer:
     def __init__(self, settings: Settings) -> None:
+        require_own_format(settings)
         self._topic, self._sender = settings.names.ratings, Sender(settings)
         ensure_ratings(new_admin(settings), settings.names)
 

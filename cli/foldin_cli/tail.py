@@ -4,6 +4,7 @@ import json
 import sys
 from contextlib import closing
 
+import msgspec
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, TopicPartition
 
 from foldin.kafka.clients import new_admin, new_consumer
@@ -30,7 +31,7 @@ def print_updates(settings: Settings, from_start: bool, limit: int | None, as_js
 
 def _as_json(key: bytes, value: bytes | None) -> str:
     if value:
-        return value.decode()
+        return msgspec.json.encode(decode_update(value)).decode()
     kind, _, name = key.decode().partition(":")
     return json.dumps({"kind": kind, "id": name, "deleted": True})
 

@@ -2,19 +2,27 @@
 
 import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
 from foldin.errors import InputError
+from foldin.event_fields import EventFields
 from foldin.recipe import Recipe
 
-_KAFKA_VARIABLE = "FOLDIN_LIBRDKAFKA_"
+PASSED_ON = {
+    "kafka": "FOLDIN_LIBRDKAFKA_",
+    "registry": "FOLDIN_REGISTRY_",
+    "spark": "FOLDIN_SPARK_CONF_",
+}
+"""Tables that a library checks, and how their variables begin."""
+HIDDEN = "[hidden]"
 _LEFT_BEHIND = "[left behind]"
-_SECRET = re.compile(r"password|secret|passphrase|key\.pem|jaas|oauthbearer\.config")
+_SECRET = re.compile(
+    r"password|secret|passphrase|key\.pem|jaas|oauthbearer\.config|user\.info|token$|access.key"
+)
+_LOGIN = re.compile(r"(?<=://)[^/,]+(?=@)")
 
 
 class Names(NamedTuple):
@@ -32,6 +40,9 @@ class Names(NamedTuple):
     fold_group: str = "foldin.fold"
     reader_group: str = "foldin.reader"  # never joined, but librdkafka wants a name
     transactions: str = "foldin.fold."
+
+
+TOPICS = Names._fields[:8]
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -55,13 +66,26 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     serve_token: Annotated[str, Meta(min_length=16)] | None = None
     items: str | None = None  # a file of ids and titles
     oauth_callback: str | None = None
+    factors_format: Literal["json", "avro"] = "json"
     model: dict[str, Any] = {}  # changes to the recipe
+    topics: dict[str, Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+$", max_length=249)]] = {}
+    events: EventFields = EventFields()
+    registry: dict[str, str | int] = {}  # for the schema registry's client
     kafka: dict[str, str | int | bool] = {}  # for librdkafka
     spark: dict[str, str | int | float | bool] = {}
 
+    def __post_init__(self) -> None:
+        if unknown := self.topics.keys() - TOPICS:
+            raise InputError(f"topics: {unknown.pop()} is not one of {', '.join(TOPICS)}")
+        topics = self.names[: len(TOPICS)]
+        if twice := [name for name in topics if topics.count(name) > 1]:
+            raise InputError(f"topics: {twice[0]} is given two jobs")
+        if (self.registry or self.factors_format == "avro") and "url" not in self.registry:
+            raise InputError("the schema registry needs a url in [registry]")
+
     @property
     def names(self) -> Names:
-        return Names(*(self.prefix + name for name in Names()))
+        return Names(*(self.prefix + name for name in Names()))._replace(**self.topics)
 
     @property
     def scale(self) -> tuple[float, float] | None:
@@ -70,12 +94,22 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def secrets(self) -> dict[str, str]:
         """Kafka's, by the variables that would give them."""
-        return {_variable(name): str(self.kafka[name]) for name in self._secret_names()}
+        return {_variable(name): str(self.kafka[name]) for name in _secret_names(self.kafka)}
+
+    @property
+    def secret_values(self) -> list[str]:
+        tables: list[dict[str, Any]] = [self.kafka, self.registry, self.spark]
+        values = [table[name] for table in tables for name in _secret_names(table)]
+        values += [self.serve_token, *_LOGIN.findall(str(self.registry.get("url")))]
+        return [value for value in values if isinstance(value, str)]
 
     def to_travel(self) -> "Settings":
         """For another process, whose own variables must give the secrets."""
-        blanks = dict.fromkeys(self._secret_names(), _LEFT_BEHIND)
-        return msgspec.structs.replace(self, kafka=self.kafka | blanks, spark={}, serve_token=None)
+        blanks = dict.fromkeys(_secret_names(self.kafka), _LEFT_BEHIND)
+        unneeded: dict[str, Any] = {"spark": {}, "registry": {}, "factors_format": "json"}
+        return msgspec.structs.replace(
+            self, kafka=self.kafka | blanks, serve_token=None, **unneeded
+        )
 
     def on_arrival(self) -> "Settings":
         wanted = [name for name, value in self.kafka.items() if value == _LEFT_BEHIND]
@@ -87,54 +121,21 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             ) from None
         return msgspec.structs.replace(self, kafka=self.kafka | found)
 
-    def _secret_names(self) -> list[str]:
-        return [name for name, value in self.kafka.items() if _SECRET.search(name) and value]
+    def shown(self) -> dict[str, Any]:
+        """Every setting that has a value, with secrets hidden."""
+        fields = msgspec.to_builtins(self) | {"serve_token": self.serve_token and HIDDEN}
+        for table in PASSED_ON:
+            fields[table] |= dict.fromkeys(_secret_names(fields[table]), HIDDEN)
+        if url := fields["registry"].get("url"):
+            fields["registry"]["url"] = _LOGIN.sub(HIDDEN, url)
+        fields["topics"] = {topic: getattr(self.names, topic) for topic in TOPICS}
+        fields["model"] = {key: 0 if value is None else value for key, value in self.model.items()}
+        return {name: value for name, value in fields.items() if value is not None}
 
 
-def read_settings(file: Path | None, **options: Any) -> Settings:
-    """Settings from a TOML file, overridden by those options that are not None."""
-    given = {name: value for name, value in options.items() if value is not None}
-    recipe = {name: given.pop(name) for name in Recipe.__struct_fields__ if name in given}
-    try:
-        stored = msgspec.toml.decode(file.read_text("utf-8-sig")) if file else {}
-        if isinstance(kafka := stored.get("kafka", {}), dict):
-            given["kafka"] = dict(_dotted(kafka)) | _kafka_variables()
-        if isinstance(spark := stored.get("spark", {}), dict):
-            given["spark"] = dict(_dotted(spark))
-        if token := os.environ.get("FOLDIN_SERVE_TOKEN"):  # a flag would show in ps
-            given["serve_token"] = token
-        settings = msgspec.convert(stored | given, Settings)
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from None
-    except msgspec.ValidationError as error:
-        raise InputError.from_validation(error) from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{file} is not TOML in UTF-8: {error}") from None
-    model = settings.model | recipe
-    if model.get("sweeps") == 0:  # neither TOML nor a flag can say None
-        model["sweeps"] = None
-    settings = msgspec.structs.replace(settings, model=model)
-    # The stored recipe may be the plain one, so regularization alone is not yet an error.
-    Recipe(plain=True).changed(**settings.model)
-    return settings
-
-
-def _dotted(table: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted `security.protocol` as a table within a table."""
-    for name, value in table.items():
-        if isinstance(value, dict):
-            yield from _dotted(value, f"{above}{name}.")
-        else:
-            yield above + name, value
+def _secret_names(table: dict[str, Any]) -> list[str]:
+    return [name for name, value in table.items() if _SECRET.search(name.lower()) and value]
 
 
 def _variable(name: str) -> str:
-    return _KAFKA_VARIABLE + name.upper().replace(".", "_")
-
-
-def _kafka_variables() -> dict[str, str]:
-    return {
-        name.removeprefix(_KAFKA_VARIABLE).lower().replace("_", "."): value
-        for name, value in os.environ.items()
-        if name.startswith(_KAFKA_VARIABLE)
-    }
+    return PASSED_ON["kafka"] + name.upper().replace(".", "_")

@@ -16,7 +16,7 @@ from foldin.times import now
 from foldin.wire.bookmarks import Receipt
 from foldin.wire.record import Record
 from foldin_stream.bookmarks import read_notes, write_notes
-from foldin_stream.decoding import accepted_scale, decode
+from foldin_stream.events.decoding import Decoder, accepted_scale
 from foldin_stream.forwarding import Forwarder
 
 _AT_ONCE = 1000
@@ -87,11 +87,12 @@ def replay(settings: Settings, admin: AdminClient, reason: str | None) -> Replay
         )
     scale, forwarder = accepted_scale(settings, manifest), Forwarder(settings, log.partitions)
     letters, notes, applied, refused = waiting(settings, admin, reason), Sender(settings), 0, 0
+    decoder = Decoder(settings)
     while batch := list(islice(letters, _AT_ONCE)):
-        events, dead = decode(batch, scale, now())
+        events, dead = decoder.decode(batch, scale, now())
         forwarder.forward(events, [])
         still_dead = {id(letter.record) for letter in dead}
         if origins := [letter.origin for letter in batch if id(letter) not in still_dead]:
             write_notes(settings, notes, [Receipt(origins)])
-        applied, refused = applied + len(events), refused + len(dead)
+        applied, refused = applied + len(batch) - len(dead), refused + len(dead)
     return Replayed(applied, refused)

@@ -38,6 +38,7 @@ class Fold:
         names, self._intake_behind, self._leading = settings.names, intake_behind, leading
         self._topic, self._store = topics[names.log], Store(settings.store)
         self._outputs = f"{topics[names.factors].id} {topics[names.models].id}"
+        self._outputs += " avro" * (settings.factors_format == "avro")  # a change republishes all
         self._loader, self._publisher = Loader(self._store), Publisher(settings)
         self._pace, self._most_floats = Pace(settings.republish_rate), _MOST_FLOATS
         self._membership: object = None

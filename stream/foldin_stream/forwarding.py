@@ -4,7 +4,7 @@ from foldin.events import Events
 from foldin.kafka.sending import Sender, send
 from foldin.settings import Settings
 from foldin.wire.log import pack
-from foldin_stream.decoding import DeadLetter
+from foldin_stream.events.decoding import DeadLetter
 
 _ANY_SIZE = 1_000_000_000  # the most that librdkafka allows
 

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 from confluent_kafka import Consumer, KafkaException, TopicPartition
@@ -19,6 +20,7 @@ from foldin.errors import StoreError, StreamError
 from foldin.events import Events, partitions_of
 from foldin.kafka.clients import new_consumer
 from foldin.kafka.reading import RecordsGoneError, cached_lag, receive
+from foldin.kafka.registry import RegistryError
 from foldin.kafka.sending import Sender
 from foldin.settings import Settings
 from foldin.store import Manifest, Store
@@ -27,14 +29,24 @@ from foldin.wire.bookmarks import Bookmark, encode_note
 from foldin.wire.record import Record
 from foldin_stream import metrics
 from foldin_stream.bookmarks import write_notes
-from foldin_stream.decoding import accepted_scale, decode
+from foldin_stream.events.alarm import Alarm
+from foldin_stream.events.decoding import DeadLetter, Decoder, accepted_scale
 from foldin_stream.forwarding import Forwarder
 from foldin_stream.resuming import survey
 
 _MOST_RECORDS = 20_000
 _CHORES_SECONDS = 1.0
+_LOOKUP_SECONDS, _REGISTRY_RETRY_SECONDS = 2.0, 1.0
 _NEVER = 0  # as a timeout
 _log = logging.getLogger("foldin.intake")
+
+
+class _Pause(NamedTuple):
+    """A batch that waits for the schema registry."""
+
+    records: list[Record]
+    onward: list[TopicPartition]
+    cause: str
 
 
 class Intake:
@@ -55,6 +67,8 @@ class Intake:
         self._marks: dict[int, Bookmark] = {}
         self._committed: dict[int, Bookmark] = {}
         self._saved: dict[int, Bookmark] = {}
+        self._decoder, self._alarm = Decoder(settings, _LOOKUP_SECONDS), Alarm()
+        self._pause: _Pause | None = None
         self._forwarder = Forwarder(settings, shards, message_timeout_ms=_NEVER)
         self._notes = Sender(settings, message_timeout_ms=_NEVER)
         self._consumer = new_consumer(settings, settings.names.intake_group)
@@ -62,11 +76,14 @@ class Intake:
 
     @property
     def hindrance(self) -> str | None:
+        if self._pause:
+            return f"paused for {self._pause.cause}"
         return None if self._joined else "joining the group"
 
     def step(self) -> None:
         try:
-            records = receive(self._consumer, _MOST_RECORDS, wait=0.1)
+            wait = _REGISTRY_RETRY_SECONDS if self._pause else 0.1
+            records = receive(self._consumer, _MOST_RECORDS, wait)
         except RecordsGoneError:
             self._on_revoke()
             self._consumer.unsubscribe()
@@ -78,9 +95,18 @@ class Intake:
                 self._look.result()
                 self._look = self._looker.submit(self._look_at_store)
             self._save()
-        if records:
-            with metrics.BATCH_SECONDS.labels("intake").time():
-                self._forward(records)
+        if records := self._pause.records if self._pause else records:
+            try:
+                with metrics.BATCH_SECONDS.labels("intake").time():
+                    self._forward(records)
+            except RegistryError as error:
+                self._wait_for_registry(records, str(error))
+                return
+        if self._pause:
+            _log.info("going on after the pause")
+            self._consumer.assign(self._pause.onward)
+            self._note_offsets(self._pause.onward)
+            self._pause = None
         self._commit()
         offsets = {at: mark.offset for at, mark in self._marks.items()}
         lag = cached_lag(self._consumer, self._topic, offsets)
@@ -114,17 +140,32 @@ class Intake:
 
     def _on_revoke(self, *_: object) -> None:
         self._save()
-        self._marks, self._joined = {}, False
+        self._marks, self._joined, self._pause = {}, False, None
+
+    def _wait_for_registry(self, records: list[Record], cause: str) -> None:
+        """Fetch no more, but go on polling, so as to stay in the group."""
+        metrics.ERRORS.labels("registry").inc()
+        if not self._pause or cause != self._pause.cause:
+            _log.error("pausing until these events can be read: %s", cause)
+        onward = self._pause.onward if self._pause else self._positions()
+        self._consumer.assign([])
+        self._pause = _Pause(records, onward, cause)
+        self._behind.clear()
 
     def _forward(self, records: list[Record]) -> None:
-        events, dead = decode(records, self._scale, now())
+        events, dead = self._decoder.decode(records, self._scale, now())
         self._sent = max(
             0, min(record.timestamp()[1] for record in records[:: len(records) // 50 + 1])
         )
         self._forwarder.forward(events, dead, self._sent)
         metrics.BATCH_EVENTS.labels("intake").observe(len(records))
         self._note_times(events)
-        metrics.EVENTS.inc(len(events))
+        metrics.EVENTS.inc(len(records) - len(dead))
+        self._report(dead)
+        if alarm := self._alarm.note(len(records), dead, time.monotonic()):
+            _log.error("%s. foldin check shows how they are read.", alarm)
+
+    def _report(self, dead: list[DeadLetter]) -> None:
         for letter in dead:
             metrics.DEAD_LETTERS.labels(letter.error.reason).inc()
         if dead:
@@ -145,11 +186,19 @@ class Intake:
             latest = events.times.max(where=partitions == at, initial=self._marks[at].time)
             self._marks[at] = replace(self._marks[at], time=int(latest), file_rows=rows)
 
+    def _positions(self) -> list[TopicPartition]:
+        """Unlike the offsets of records, these also move past transaction markers."""
+        found = self._consumer.position([TopicPartition(self._topic, at) for at in self._marks])
+        for at in found:
+            at.offset = at.offset if at.offset >= 0 else self._marks[at.partition].offset
+        return found
+
+    def _note_offsets(self, positions: list[TopicPartition]) -> None:
+        for at in positions:
+            self._marks[at.partition] = replace(self._marks[at.partition], offset=at.offset)
+
     def _commit(self) -> None:
-        # Positions, unlike offsets of records, also move past transaction markers.
-        for at in self._consumer.position([TopicPartition(self._topic, n) for n in self._marks]):
-            if at.offset >= 0:
-                self._marks[at.partition] = replace(self._marks[at.partition], offset=at.offset)
+        self._note_offsets(self._positions())
         if not self._marks or self._marks == self._committed:
             return
         offsets = [

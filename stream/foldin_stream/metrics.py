@@ -32,7 +32,7 @@ READ_THROUGH = Gauge(
 READ_THROUGH.set_to_current_time()
 for _reason in get_args(Reason):
     DEAD_LETTERS.labels(_reason)
-for _kind in ("snapshot", "transaction", "commit", "order", "report"):
+for _kind in ("snapshot", "transaction", "commit", "order", "report", "registry"):
     ERRORS.labels(_kind)
 
 

@@ -1,5 +1,6 @@
 """Vectors, swap markers, statistics and log offsets, committed together or not at all."""
 
+import json
 import uuid
 from collections import defaultdict
 from typing import Any
@@ -8,10 +9,12 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from foldin.ids import shards_of
 from foldin.kafka.clients import new_producer
+from foldin.kafka.registry import Registry, outlasting_outages
 from foldin.kafka.retry import TIMEOUT, is_denial, patiently
 from foldin.kafka.sending import send
 from foldin.settings import Settings
 from foldin.times import now
+from foldin.wire import avro_factors
 from foldin.wire.factors import encode_updates
 from foldin.wire.models import ModelInfo, ShardComplete, encode_announcement
 from foldin.wire.record import Record
@@ -29,6 +32,7 @@ class Publisher:
         self._settings, self._names = settings, settings.names
         self._id = self._names.transactions + uuid.uuid4().hex
         self._ends: dict[int, int] = defaultdict(int)
+        self._schema_id = _avro_schema_id(settings) if settings.factors_format == "avro" else 0
         patiently(self._connect)
 
     def publish(self, publication: Publication, info: ModelInfo, membership: Any) -> None:
@@ -67,7 +71,8 @@ class Publisher:
         by_shard = defaultdict(list)
         for vectors in publication.vectors:
             shards = shards_of(vectors.ids, info.shards).tolist()
-            for shard, update in zip(shards, encode_updates(*vectors, info.model), strict=True):
+            updates = encode_updates(*vectors, info.model, self._schema_id)
+            for shard, update in zip(shards, updates, strict=True):
                 by_shard[shard].append(update)
         for shard, updates in by_shard.items():
             send(self._producer, self._names.factors, updates[:-1], shard)
@@ -84,3 +89,8 @@ class Publisher:
         markers = [ShardComplete(shard, info.model, self._ends[shard]) for shard in shards]
         records = [encode_announcement(info), *map(encode_announcement, markers)]
         send(self._producer, self._names.models, records, 0)
+
+
+def _avro_schema_id(settings: Settings) -> int:
+    register, schema = Registry(settings).register_values_of, json.dumps(avro_factors.SCHEMA)
+    return outlasting_outages(lambda: register(settings.names.factors, schema))

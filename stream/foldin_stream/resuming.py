@@ -1,6 +1,7 @@
 """Where intake goes on reading, and what it would miss by doing so."""
 
 import logging
+from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka.admin import AdminClient
@@ -9,15 +10,15 @@ from msgspec.structs import replace
 from foldin.arrays import Int64s
 from foldin.events import partitions_of
 from foldin.kafka.reading import read_spans
+from foldin.kafka.registry import outlasting_outages
 from foldin.kafka.sending import Sender
 from foldin.kafka.topics import Topic, end_offsets, existing, start_offsets
 from foldin.settings import Settings
 from foldin.store import Manifest, Store
 from foldin.times import NO_TIME, now
 from foldin.wire.bookmarks import Bookmark
-from foldin.wire.ratings import ANY_FLOAT32
 from foldin_stream.bookmarks import read_bookmarks, write_notes
-from foldin_stream.decoding import decode
+from foldin_stream.events.decoding import ANY_SCALE, Decoder
 from foldin_stream.gaps import Gap
 
 _FIRST_RECORDS = 100  # among which to look for a partition's first event
@@ -84,9 +85,11 @@ def _first_times(
     ends, present = end_offsets(admin, ratings, committed=True), now()
     spans = {at: range(start, ends[at])[:_FIRST_RECORDS] for at, start in enumerate(starts)}
     firsts: dict[int, tuple[int, int]] = {}
+    decode = Decoder(settings).decode
     for record in read_spans(settings, ratings.name, spans):
         if record.partition() not in firsts:
-            for time in decode([record], ANY_FLOAT32, present)[0].times.tolist():
+            events, _ = outlasting_outages(partial(decode, [record], ANY_SCALE, present))
+            for time in events.times.tolist():
                 firsts[record.partition()] = time, record.timestamp()[1]
     # A partition that has lost nothing since it was made is whole from the topic's first event on.
     earliest = min(firsts.values(), default=(present, present))

@@ -147,6 +147,7 @@ class Deployment:
         self.client = {"bootstrap.servers": bootstrap, "log_level": 0}
         self.admin = AdminClient(self.client)
         self.create_topic("ratings", RATINGS_PARTITIONS)
+        self.parse_update = json.loads
         self.renew_producer()
         self.partitions = itertools.cycle(range(RATINGS_PARTITIONS))
         self.factors, self.models, self.dead_letters = (
@@ -209,7 +210,7 @@ class Deployment:
 
     def table(self):
         latest = {record.key().decode(): record.value() for record in self.factors.read()}
-        return {key: json.loads(value) for key, value in latest.items() if value is not None}
+        return {key: self.parse_update(value) for key, value in latest.items() if value}
 
     def wait_for_table(self, expected, model):
         """`expected` is {key: (vector, count)}."""

@@ -10,13 +10,13 @@ from weakref import WeakSet
 import msgspec
 
 from foldin.arrays import Floats
+from foldin.configuration import read_settings
 from foldin.errors import InputError, StreamError
 from foldin.ids import Kind
 from foldin.kafka.clients import new_admin
 from foldin.queries import Scored
 from foldin.replica.reader import Reader
 from foldin.replica.table import PublishedTable
-from foldin.settings import read_settings
 from foldin.wire.factors import FactorUpdate
 
 _MOST_WAITING = 1_000_000  # updates, for one iterator
@@ -28,6 +28,7 @@ class Replica:
     Args:
         timeout: Seconds to wait for a whole model.
         kafka: Settings for librdkafka.
+        topics: Other names for `factors` and `models`.
     """
 
     def __init__(
@@ -37,10 +38,11 @@ class Replica:
         *,
         timeout: float = 300,
         kafka: dict[str, Any] | None = None,
+        topics: dict[str, str] | None = None,
         oauth_callback: str | None = None,
     ) -> None:
         settings = read_settings(
-            None, bootstrap=bootstrap, prefix=prefix, oauth_callback=oauth_callback
+            None, bootstrap=bootstrap, prefix=prefix, topics=topics, oauth_callback=oauth_callback
         )
         self._settings = msgspec.structs.replace(settings, kafka=settings.kafka | (kafka or {}))
         self._reader, self._timeout = Reader(self._settings, self._hand_on), timeout

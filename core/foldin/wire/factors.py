@@ -5,6 +5,7 @@ import orjson
 
 from foldin.arrays import Floats, Int32s
 from foldin.ids import Kind
+from foldin.wire import avro_factors
 
 
 class FactorUpdate(msgspec.Struct, gc=False):
@@ -15,7 +16,13 @@ class FactorUpdate(msgspec.Struct, gc=False):
     ratings: int
 
 
-decode_update = msgspec.json.Decoder(FactorUpdate).decode
+_from_json = msgspec.json.Decoder(FactorUpdate).decode
+
+
+def decode_update(value: bytes) -> FactorUpdate:
+    return (
+        _from_json(value) if value[0] else msgspec.convert(avro_factors.decode(value), FactorUpdate)
+    )
 
 
 def read_update(key: bytes | None, value: bytes | None, model: int) -> FactorUpdate:
@@ -27,15 +34,21 @@ def read_update(key: bytes | None, value: bytes | None, model: int) -> FactorUpd
 
 
 def encode_updates(
-    kind: Kind, ids: list[str], vectors: Floats, counts: Int32s, model: int
+    kind: Kind, ids: list[str], vectors: Floats, counts: Int32s, model: int, schema_id: int = 0
 ) -> list[tuple[str, bytes | None]]:
-    """A key and a value for each id; a tombstone for one with no ratings."""
-    if not ids:
-        return []
+    """A key and a value for each id; a tombstone for one with no ratings. Avro, given its id."""
+    columns = kind, ids, vectors, (ratings := counts.tolist()), model
+    values = avro_factors.encode(*columns, schema_id) if schema_id else _as_json(*columns)
+    return [
+        (f"{kind}:{name}", value if count else None)
+        for name, value, count in zip(ids, values, ratings, strict=True)
+    ]
+
+
+def _as_json(
+    kind: Kind, ids: list[str], vectors: Floats, counts: list[int], model: int
+) -> list[bytes]:
     # One call for all the numbers, each in the fewest digits that give back its float32.
     numbers = orjson.dumps(vectors, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].split(b"],[")
     form = f'{{"kind":"{kind}","id":%b,"model":{model},"vector":[%b],"ratings":%d}}'.encode()
-    return [
-        (f"{kind}:{name}", form % (orjson.dumps(name), vector, count) if count else None)
-        for name, vector, count in zip(ids, numbers, counts.tolist(), strict=True)
-    ]
+    return list(map(form.__mod__, zip(map(orjson.dumps, ids), numbers, counts, strict=False)))

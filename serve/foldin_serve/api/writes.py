@@ -7,11 +7,12 @@ import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Producer
 from fastapi import APIRouter, Body, HTTPException, Query
 
-from foldin.errors import InputError, StreamError
+from foldin.errors import FoldinError, InputError, StreamError
 from foldin.events import Events, kafka_places, stamps
 from foldin.history import last_words
 from foldin.index import UNKNOWN
 from foldin.kafka.clients import new_producer
+from foldin.kafka.producing import require_own_format
 from foldin.kafka.retry import explained
 from foldin.kafka.sending import send
 from foldin.ratings import Ratings
@@ -80,6 +81,7 @@ class _Outbox:
         receipts: list[Record | KafkaError | None] = [None] * len(ratings)
         with self._lock:
             if self._producer is None:
+                self._check_format()
                 self._producer = new_producer(
                     self._settings, message_timeout_ms=10_000, linger_ms=0
                 )
@@ -104,3 +106,9 @@ class _Outbox:
         ).T
         stamped = stamps(ratings.times, kafka_places(partitions, offsets), times)
         return Events(ratings.users, ratings.items, ratings.values, *stamped)
+
+    def _check_format(self) -> None:
+        try:
+            require_own_format(self._settings)
+        except FoldinError as error:
+            raise HTTPException(409 if isinstance(error, InputError) else 503, str(error)) from None
