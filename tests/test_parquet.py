@@ -45,14 +45,23 @@ def test_folder_names_supply_columns_that_the_files_lack(tmp_path):
     assert as_tuples(read_ratings(tmp_path)) == [(u, "00/7", *rest) for u, _, *rest in ROWS]
 
 
+def test_columns_can_be_named(tmp_path):
+    columns = {"buyer": PLAIN["user"], "score": [1, 1], "rating": PLAIN["rating"], "at": SECONDS}
+    written(tmp_path / "thing=7" / "part.parquet", columns)
+    ratings = read_ratings(tmp_path, columns="user=buyer,item=thing,rating=rating,time=4")
+    assert as_tuples(ratings) == [(user, "7", *rest) for user, _, *rest in ROWS]
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
         ({"user": ["3", None]}, "row 2: the user is missing"),
         ({"rating": [1.0, float("nan")]}, "row 2: the rating is missing"),
-        ({"item": [1.5, 2.0]}, "the item column cannot be read"),
+        ({"item": [1.5, 2.0]}, "row 1: an id must be text or an integer, not 1.5"),
+        ({"item": [1.0, 2.0**53]}, "row 2: .* too large to be exact"),
+        ({"timestamp": [1, 9e9]}, "row 2: the time 2255"),
         ({"item": [[1], [2]]}, "the item column cannot be read"),
-        ({"rating": ["good", "bad"]}, "the rating column cannot be read"),
+        ({"rating": ["good", "bad"]}, "row 1: the rating 'good'"),
         ({"score": [1, 2]}, "could each be the rating"),
     ],
 )

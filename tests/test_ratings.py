@@ -43,6 +43,11 @@ def test_an_integer_id_is_its_decimal_text():
     assert many.users[:4] == [str(2**53 + n) for n in (0, 1, 2, 0)]
 
 
+def test_a_whole_float_is_its_integer():
+    ratings = Ratings(np.array([7.0, 1e15, 7.0]), [7.0, "7.0", 8], [1] * 3)
+    assert (ratings.users, ratings.items) == (["7", str(10**15), "7"], ["7", "7.0", "8"])
+
+
 def test_columns_are_sequences_and_rows_can_be_picked():
     ratings = Ratings(["a", "b", "c"], [1, 2, 3], [5, None, 3], deleted=[False, True, False])
     assert (len(ratings), ratings.users[-1], ratings.deleted.tolist()) == (3, "c", [0, 1, 0])
@@ -63,6 +68,8 @@ def test_the_callers_arrays_are_neither_changed_nor_shared():
         (([""], ["x"], [1]), "1 to 512 characters"),
         ((["a" * 513], ["x"], [1]), "1 to 512 characters"),
         (([1.5], ["x"], [1]), "text or an integer"),
+        ((np.array([np.nan]), ["x"], [1]), "text or an integer"),
+        (([2.0**53], ["x"], [1]), "too large to be exact"),
         (([True], ["x"], [1]), "text or an integer"),
         (("ab", "xy", [1, 2]), "sequence of ids"),
         ((["a"], ["x"], [float("nan")]), "row 0"),

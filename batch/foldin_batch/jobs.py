@@ -52,7 +52,7 @@ def train(
     request: Request = Request(),
 ) -> Manifest:
     """Merge ratings into those of the current snapshot, if any, and keep its place in the log."""
-    store, portions = Store(settings.store), [own for file in files for own in portions_of(file)]
+    store, portions = Store(settings.store), portions_of(files)
     parent = store.current()
     scale = next_recipe(settings, parent, request).scale
     scale = scale or (parent.facts.accepted_scale if parent else None)

@@ -1,6 +1,5 @@
 """Running experiments, and printing their tables."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import rich.box
@@ -8,10 +7,9 @@ import rich.table
 from rich.console import Console
 
 from foldin.errors import InputError
-from foldin.ratings import Ratings
 from foldin.recipe import Recipe
 from foldin.settings import Settings
-from foldin_cli.terminal import working
+from foldin_cli.terminal import first_of, read_aloud, working
 from foldin_evaluate.experiments import EXPERIMENTS
 from foldin_evaluate.report import write_report
 from foldin_evaluate.results import Evaluation, Section
@@ -19,8 +17,8 @@ from foldin_evaluate.study import Study
 
 
 def run_evaluation(
-    files: list[Path],
-    read: Callable[[Path], Ratings],
+    files: list[str],
+    columns: str | None,
     names: list[str] | None,
     out: Path,
     settings: Settings,
@@ -28,7 +26,7 @@ def run_evaluation(
     for name in names or []:
         if name not in EXPERIMENTS:
             raise InputError(f"there is no experiment {name!r}; there are {', '.join(EXPERIMENTS)}")
-    study = Study.of(Ratings.joined([*map(read, files)]), Recipe().changed(**settings.model))
+    study = Study.of(read_aloud(files, columns, settings.scale), Recipe().changed(**settings.model))
     out.mkdir(parents=True, exist_ok=True)
 
     sections = {}
@@ -36,7 +34,8 @@ def run_evaluation(
         with working(f"Running {name}") as report:
             sections[name] = EXPERIMENTS[name](study, report)
         _print(sections[name])
-    evaluation = Evaluation([file.name for file in files], study.summary, study.recipe, sections)
+    shown = [first_of([file]) for file in files]
+    evaluation = Evaluation(shown, study.summary, study.recipe, sections)
     print("Wrote {} and {}".format(*write_report(evaluation, out)))
 
 

@@ -11,7 +11,9 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from foldin.als.loop import OnSweep, Progress
+    from foldin.files.summary import Summary
     from foldin.ratings import Ratings
+    from foldin.scale import Scale
 
 Item = TypeVar("Item")
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -54,8 +56,20 @@ def sweeping(doing: str) -> Iterator["OnSweep"]:
         yield lambda progress: report(describe(progress))
 
 
-def read_file(file: Path) -> "Ratings":
-    with working(f"Reading {file}"):
-        from foldin.files import read_ratings
+def read_aloud(files: list[str], columns: str | None, scale: "Scale | None") -> "Ratings":
+    with working(f"Reading {first_of(files)}"):
+        from foldin.files.reading import read_files
+        from foldin.files.summary import Summary
 
-        return read_ratings(file)
+        reading = read_files(files, columns, scale)
+    say_understood(Summary.of(reading))
+    return reading.ratings
+
+
+def say_understood(summary: "Summary") -> None:
+    say(printable(str(summary)))
+
+
+def first_of(files: list[str]) -> str:
+    first = "standard input" if files[0] == "-" else Path(files[0]).name
+    return first + (f" and {len(files) - 1} more" if files[1:] else "")

@@ -28,13 +28,22 @@ def as_id(value: object) -> str:
     return str(value)
 
 
+def as_column_id(value: object) -> str:
+    """Tables turn integers into floats, so there a whole float means its integer."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        if abs(value) >= 2 ** (np.finfo(type(value)).nmant + 1):
+            raise InputError(f"the id {value} is a float too large to be exact; keep ids as text")
+        value = int(value)
+    return as_id(float(value) if isinstance(value, np.floating) else value)
+
+
 def as_ids(values: list[Any]) -> list[str]:
     types = set(map(type, values))
     if types == {int}:
         values, types = list(map(str, values)), {str}
     if types == {str} and all(values) and max(map(len, values)) <= LONGEST_ID:
         return values
-    return list(map(as_id, values))
+    return list(map(as_column_id, values))
 
 
 def hashes(ids: Sequence[str]) -> Int64s:
@@ -71,6 +80,9 @@ class Ids(Sequence[str]):
         if not hasattr(values, "__array__"):
             return cls.listed(as_ids(list(values)))
         array = np.asarray(values)
+        if array.dtype.kind == "f" and array.ndim == 1:
+            distinct, codes = np.unique(array, return_inverse=True)
+            return cls(list(map(as_column_id, distinct)), codes.astype(np.int32))
         if array.dtype.kind in "iu" and array.ndim == 1 and len(array) > 1000:
             return cls.encoded(array)
         return cls.listed(as_ids(array.tolist()))

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from foldin.errors import InputError
 from foldin.events import Events, stamps
 from foldin.ids import Ids
 from foldin.times import NO_TIME, as_times, refuse_future
+
+if TYPE_CHECKING:
+    from foldin.files.columns import Columns
 
 
 class Ratings:
@@ -50,15 +53,50 @@ class Ratings:
         self.values[deletes] = np.nan
 
     @classmethod
+    def from_table(cls, table: Any, columns: "Columns" = None) -> "Ratings":
+        """From a pandas, polars or Arrow table or a dict of columns, by the rules for files."""
+        from foldin.files import tables
+        from foldin.files.columns import chosen_from
+
+        return tables.cells(table, chosen_from(columns)).ratings()
+
+    @classmethod
+    def from_sparse(
+        cls,
+        matrix: Any,
+        users: Iterable[object] | None = None,
+        items: Iterable[object] | None = None,
+    ) -> "Ratings":
+        """From the stored entries, zeros too, of a SciPy matrix with a row for each user.
+
+        Without `users` or `items`, the ids are the positions from 0.
+        """
+        if not hasattr(matrix, "tocoo") or matrix.ndim != 2:
+            raise InputError(f"expected a SciPy sparse matrix, not {type(matrix).__name__}")
+        entries, columns = matrix.tocoo(), []
+        for given, size, places in zip((users, items), matrix.shape, entries.coords, strict=True):
+            ids = None if given is None else Ids.of(given)
+            if ids is not None and len(ids) != size:
+                raise InputError(f"there are {len(ids)} ids for a side of {size}")
+            columns.append(places if ids is None else ids.take(places))
+        return cls(columns[0], columns[1], entries.data)
+
+    @classmethod
+    def unchecked(cls, users: Ids, items: Ids, values: Floats, times: Int64s) -> "Ratings":
+        ratings = cls.__new__(cls)
+        ratings.users, ratings.items, ratings.values, ratings.times = users, items, values, times
+        return ratings
+
+    @classmethod
     def joined(cls, parts: Sequence["Ratings"]) -> "Ratings":
         if len(parts) == 1:
             return parts[0]
-        whole = cls.__new__(cls)
-        whole.users = Ids.joined([part.users for part in parts])
-        whole.items = Ids.joined([part.items for part in parts])
-        whole.values = np.concatenate([part.values for part in parts])
-        whole.times = np.concatenate([part.times for part in parts])
-        return whole
+        return cls.unchecked(
+            Ids.joined([part.users for part in parts]),
+            Ids.joined([part.items for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.times for part in parts]),
+        )
 
     @property
     def deleted(self) -> Bools:

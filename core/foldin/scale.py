@@ -8,6 +8,7 @@ from foldin.errors import InputError
 Scale = tuple[float, float]
 _SAMPLE = 100_000
 _WILD = 10  # times the width of the middle nine tenths
+_FEW = range(5, 20)  # ratings, whose middle may be narrow by chance
 
 
 def plausible_scale(values: Floats) -> Scale | None:
@@ -16,8 +17,11 @@ def plausible_scale(values: Floats) -> Scale | None:
     sample = np.sort(sample[~np.isnan(sample)])
     if not len(sample):
         return None
-    low, high = float(sample[len(sample) // 20]), float(sample[-1 - len(sample) // 20])
-    return (low - _WILD * (high - low), high + _WILD * (high - low)) if low < high else None
+    few = len(sample) in _FEW
+    cut = 1 if few else len(sample) // 20
+    low, high = float(sample[cut]), float(sample[-1 - cut])
+    width = max(high - low, -low, high, 1) if few else high - low
+    return (low - _WILD * width, high + _WILD * width) if width else None
 
 
 def outside(values: Floats, scale: Scale | None) -> Bools:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foldin.arrays import Int64s
+from foldin.arrays import Bools, Int64s
 from foldin.errors import InputError
 
 NO_TIME = -(2**63)  # older than every event
@@ -50,18 +50,30 @@ def as_times(values: Iterable[Any]) -> Int64s:
         if array.dtype.kind == "M":
             return array.astype("datetime64[ms]").astype(np.int64)  # NaT is NO_TIME
         if array.dtype.kind in "iu" and len(array):
-            if array.min() >= 0 and array.max() < _SECONDS_BELOW:
-                return array.astype(np.int64) * 1000
-            if array.min() >= _SECONDS_BELOW and array.max() < _LARGEST:
+            least, most = array.min(), array.max()
+            if least >= 0 and most < _SECONDS_BELOW:
+                return array.astype(np.int64, copy=False) * 1000
+            if least >= _SECONDS_BELOW and most < _LARGEST:
                 return array.astype(np.int64)
+        if array.dtype.kind in "iuf" and not (abs(exact := array.astype(float)) >= _LARGEST).any():
+            exact = np.round(np.where(abs(exact) < _SECONDS_BELOW, exact * 1000, exact))
+            return np.where(np.isnan(exact), NO_TIME, exact).astype(np.int64)
         values = array.tolist()
     return np.fromiter(map(as_time, values), np.int64)
 
 
-def refuse_future(times: Int64s) -> None:
+def in_the_future(times: Int64s) -> Bools:
     """A time far ahead would be the last word on its pair for ever."""
-    if len(times) and times.max() > now() + DAY:  # a local time read as UTC is less far ahead
-        raise InputError(f"the time {show_time(times.max())} is in the future")
+    return times > now() + DAY  # a local time read as UTC is less far ahead
+
+
+def future(milliseconds: int) -> str:
+    return f"the time {show_time(milliseconds)} is in the future"
+
+
+def refuse_future(times: Int64s) -> None:
+    if len(times) and in_the_future(latest := times.max()):
+        raise InputError(future(latest))
 
 
 def show_time(milliseconds: int) -> str:

@@ -2,16 +2,16 @@
 
 import signal
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from foldin.settings import Settings
+from foldin_cli.file_options import Columns, Files
 from foldin_cli.logs import log_as_a_service
 from foldin_cli.options import COMMON, AsJson, with_settings
 from foldin_cli.processes import stop_on_signal
-from foldin_cli.terminal import read_file
+from foldin_cli.terminal import read_aloud
 
 
 @with_settings("metrics_port", "log_format", *COMMON)
@@ -37,10 +37,11 @@ def serve(settings: Settings) -> None:
 @with_settings(*COMMON)
 def produce(
     settings: Settings,
-    file: Annotated[Path, typer.Argument(help="A rating file.")],
+    files: Files,
+    columns: Columns = None,
 ) -> None:
-    """Send a file's ratings as events."""
-    ratings = read_file(file)
+    """Send the ratings of files as events."""
+    ratings = read_aloud(files, columns, settings.scale)
     from foldin_cli.produce import RatingsProducer
 
     RatingsProducer(settings).send(ratings, show_progress=True)

@@ -7,21 +7,25 @@ import typer
 
 from foldin.errors import FoldinError
 from foldin.settings import Settings
+from foldin_cli.file_options import Columns, Files
 from foldin_cli.options import EXPERIMENTS, with_settings
 from foldin_cli.processes import stop_on_signal
-from foldin_cli.terminal import read_file, say
+from foldin_cli.terminal import read_aloud, say
 
 
 @with_settings("engine", "items")
 def demo(
     settings: Settings,
-    file: Annotated[Path | None, typer.Argument(help="Ratings. Default: synthetic ones.")] = None,
+    files: Annotated[
+        list[str] | None, typer.Argument(help="Rating files. Default: synthetic ratings.")
+    ] = None,
+    columns: Columns = None,
     once: Annotated[bool, typer.Option("--once", help="Exit at the end.")] = False,
 ) -> None:
     """Run the whole system on this machine, with its dashboard, until Ctrl-C."""
     from foldin_cli.demo.story import run_demo
 
-    run_demo(read_file(file) if file else None, settings, once)
+    run_demo(read_aloud(files, columns, settings.scale) if files else None, settings, once)
 
 
 def broker(
@@ -44,7 +48,8 @@ def broker(
 @with_settings("rank", "sweeps", "seed", "config")
 def evaluate(
     settings: Settings,
-    files: Annotated[list[Path], typer.Argument(help="Rating files.")],
+    files: Files,
+    columns: Columns = None,
     experiments: Annotated[
         list[str] | None,
         typer.Option("--experiment", "-e", metavar="NAME", help=EXPERIMENTS),
@@ -56,7 +61,7 @@ def evaluate(
     """Measure on your own ratings how good fold-in is, and how often to retrain."""
     from foldin_cli.evaluate import run_evaluation
 
-    run_evaluation(files, read_file, experiments, out, settings)
+    run_evaluation(files, columns, experiments, out, settings)
 
 
 COMMANDS = demo, broker, evaluate

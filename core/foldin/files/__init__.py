@@ -1,5 +1,5 @@
 """Reading rating files."""
 
-from foldin.files.portions import read_ratings
+from foldin.files.reading import read_ratings
 
 __all__ = ["read_ratings"]

@@ -1,146 +1,119 @@
-"""Delimited text, plain or compressed, with one rating a line."""
+"""Delimited text, with one rating a line."""
 
+import csv
+import io
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
-from typing import Any, TypeVar
+from mmap import mmap
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from upath import UPath
 
-from foldin.arrays import Floats, Int64s
-from foldin.compiled import in_parallel
 from foldin.errors import InputError
-from foldin.files import netflix
-from foldin.files.layout import Layout, find_layout
-from foldin.ids import Ids
-from foldin.ratings import Ratings
-from foldin.times import as_times, refuse_future
+from foldin.files.cells import Cells
+from foldin.files.layout import SPACES, Layout
+from foldin.files.values import Column
 
-Column = Any
-Parsed = TypeVar("Parsed")
-_HEAD_BYTES = 1 << 16
-_HEAD_LINES = 30
+Data = bytes | mmap
 _ONE_BYTE_SEPARATOR = "\x1f"
-_WHOLE_FLOAT = re.compile(r"-?\d+\.0+")
-_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
+_BLOCK_BYTES = 1 << 20
+_SPACES_OUTSIDE_QUOTES = re.compile(rb'(?m)[ \t]+(?=(?:[^"\n]*"[^"\n]*")*[^"\n]*$)')
 
 
-def read(path: UPath) -> Ratings:
-    with path.open("rb") as file:
-        codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
-        return _parse((pa.input_stream(file, compression=codec) if codec else file).read())
+def cells(data: Data, layout: Layout) -> Cells:
+    names = {role: layout.names[at] for role, at in layout.roles.items()}
+    return without_empty_rows(*split(data, layout), names)
 
 
-def _parse(data: bytes) -> Ratings:
-    head = [line.decode("utf-8-sig", "replace") for line in data[:_HEAD_BYTES].splitlines()]
-    if b"\0" in data[:_HEAD_BYTES]:
-        raise InputError("this is not UTF-8 text; save it as CSV in UTF-8")
-    if head and netflix.is_netflix(head[0]):
-        layout = netflix.LAYOUT
-        cells = netflix.with_items(_split(netflix.as_three_columns(data), layout))
-    else:
-        layout = find_layout(head[:_HEAD_LINES])
-        cells = _split(data, layout)
-    filled = reduce(pc.or_, (pc.greater(pc.binary_length(column), 0) for column in cells.values()))
-    lines = layout.skip + 1 + np.flatnonzero(filled.to_numpy(zero_copy_only=False))
-    if not len(lines):
-        raise InputError("the file has no ratings")
-
-    parsers: Any = {"user": _encoded, "item": _encoded, "rating": _numbers, "time": _times}
-
-    def column(role: str) -> Any:
-        wanted = cells[role] if len(lines) == len(filled) else cells[role].filter(filled)
-        return _converted(wanted, parsers[role], role, lines)
-
-    users, items, values, *times = in_parallel(column, [role for role in parsers if role in cells])
-    return Ratings(_ids(users), _ids(items), values, *(t.view("datetime64[ms]") for t in times))
-
-
-def _split(data: bytes, layout: Layout) -> dict[str, Column]:
+def split(data: Data, layout: Layout) -> tuple[dict[str, Column], Sequence[int]]:
+    """The columns as bytes, and the line on which each row starts."""
+    quoted = data.find(b'"') >= 0
+    spaced_quotes = quoted and data.find(f'{layout.separator} "'.encode()) >= 0
+    if layout.separator != SPACES and not spaced_quotes:
+        with suppress(pa.ArrowInvalid):
+            return _split(data, layout, quoted, threads=True)
     separator = layout.separator
-    if separator == "::":
-        data, separator = data.replace(b"::", _ONE_BYTE_SEPARATOR.encode()), _ONE_BYTE_SEPARATOR
-    names = [str(at) for at in range(layout.width)]
-    for role, at in layout.columns.items():
-        names[at] = role
-    parsing = pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
-    types = dict.fromkeys(layout.columns, pa.large_binary())
-    converting = pyarrow.csv.ConvertOptions(include_columns=list(types), column_types=types)
-    # The second try is slower: it clears lines of spaces, and knows a bad row's number.
-    for threads in (True, False):
-        reading = pyarrow.csv.ReadOptions(
-            use_threads=threads, skip_rows=layout.skip, column_names=names
-        )
-        try:
-            table = pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
-            return {role: table[role].combine_chunks() for role in layout.columns}
-        except pa.ArrowInvalid as error:
-            cause, data = str(error), re.sub(rb"(?m)^[ \t]+(?=\r?$)", b"", data)
-    if odd := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+)", cause):
-        raise InputError(f"line {odd[1]}: expected {odd[2]} columns, found {odd[3]}")
-    raise InputError(f"no ratings could be read: {cause}")
-
-
-def _converted(
-    cells: Column, parse: Callable[[Column], Parsed], role: str, lines: Int64s
-) -> Parsed:
-    """Parse a whole column; if that fails, halve it until the first bad cell is left."""
+    data, layout = _tidied(data[:] + b"\n", layout)
     try:
-        return parse(pc.utf8_trim_whitespace(cells.cast(pa.large_string())))
-    except (pa.ArrowInvalid, InputError) as error:
-        if len(cells) == 1:
-            raise InputError(
-                f"line {lines[0]}: {_explain(role, cells[0].as_py(), error)}"
-            ) from None
-        middle = len(cells) // 2
-        _converted(cells[:middle], parse, role, lines[:middle])
-        _converted(cells[middle:], parse, role, lines[middle:])
-        raise
+        return _split(data, layout, quoted, threads=False)  # one thread knows a bad row's number
+    except pa.ArrowInvalid as error:
+        if odd := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+): (.*)", str(error)):
+            line = _first_lines(data, layout)[int(odd[1]) - layout.skip - 1]
+            text = odd[4].replace(_ONE_BYTE_SEPARATOR, separator)
+            cause = f"expected {odd[2]} columns, found {odd[3]} in {text!r:.60}"
+            raise InputError(f"line {line}: {cause}") from None
+        _first_lines(data, layout)
+        raise InputError(f"no ratings could be read: {error}") from None
 
 
-def _explain(role: str, cell: bytes, error: Exception) -> str:
-    text = cell.decode(errors="replace")
-    if not text.strip():
-        return f"the {role} is missing"
-    if text.encode() != cell:
-        return f"the {role} {text!r:.40} is not UTF-8; save the file as UTF-8"
-    return f"the rating {text!r:.40} is not a finite number" if role == "rating" else str(error)
+def without_empty_rows(
+    columns: dict[str, Column], lines: Sequence[int], names: dict[str, str]
+) -> Cells:
+    if not columns["user"].null_count:
+        return Cells(columns, names, lambda row: f"line {lines[row]}")
+    empty = np.array(columns["user"].is_null())
+    texts = (pc.match_substring_regex(column.filter(empty), r"\S") for column in columns.values())
+    empty[empty.copy()] = ~np.asarray(reduce(pc.or_kleene, texts).fill_null(False))
+    kept = np.flatnonzero(~empty)
+    filled = {role: column.filter(~empty) for role, column in columns.items()}
+    return Cells(filled, names, lambda row: f"line {lines[kept[row]]}")
 
 
-def _encoded(texts: Column) -> Ids:
-    ids = Ids.encoded(texts)
-    if rounded := next(filter(_ROUNDED_BY_A_SPREADSHEET.fullmatch, ids.names), None):
-        raise InputError(f"the id {rounded} is in exponent form; export the column as text")
-    return ids
-
-
-def _ids(ids: Ids) -> Ids:
-    """A column of nothing but 1.0, 2.0 and so on held integers before it was saved."""
-    if all(map(_WHOLE_FLOAT.fullmatch, ids.names)):
-        return Ids([name.partition(".")[0] for name in ids.names], ids.codes)
-    return ids
-
-
-def _numbers(texts: Column) -> Floats:
-    distinct = texts.dictionary_encode()
-    numbers: Floats = (
-        pc.replace_substring(distinct.dictionary, ",", ".").cast(pa.float32()).to_numpy()
+def _split(
+    data: Data, layout: Layout, quoted: bool, threads: bool
+) -> tuple[dict[str, Column], Sequence[int]]:
+    """A doubled separator is read as two, with a column between them that must be empty."""
+    step = len(layout.separator)
+    names = [str(at) for at in range(step * (len(layout.names) - 1) + 1)]
+    types: dict[str, Any] = dict.fromkeys(names[1::2] if step == 2 else [], pa.null())
+    types |= {names[step * at]: pa.binary() for at in layout.roles.values()}
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(
+            use_threads=threads, block_size=_BLOCK_BYTES, skip_rows=layout.skip, column_names=names
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.separator[0], ignore_empty_lines=False, newlines_in_values=quoted
+        ),
+        pyarrow.csv.ConvertOptions(
+            include_columns=[*types], column_types=types, null_values=[""], strings_can_be_null=True
+        ),
     )
-    if not np.isfinite(numbers).all():
-        raise InputError("not finite")
-    return numbers[np.asarray(distinct.indices, np.int32)]
+    columns = {role: table[names[step * at]] for role, at in layout.roles.items()}
+    lines = range(layout.skip + 1, layout.skip + 1 + len(table))
+    if quoted and lines.stop - 1 != data[:-1].count(b"\n") + 1:
+        return columns, _first_lines(data, layout)
+    return columns, lines
 
 
-def _times(texts: Column) -> Int64s:
-    if pc.all(pc.ascii_is_decimal(texts)).as_py():
-        times = as_times(texts.cast(pa.int64()).to_numpy())
-    else:
-        distinct = texts.dictionary_encode()
-        times = as_times([text or None for text in distinct.dictionary.to_pylist()])
-        times = times[distinct.indices.to_numpy()]
-    refuse_future(times)
-    return times
+def _tidied(data: bytes, layout: Layout) -> tuple[bytes, Layout]:
+    """With a separator of one byte, and without the spaces that confuse the parser."""
+    data = re.sub(rb"(?m)^[ \t]+$", b"", data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    separator = layout.separator.encode()
+    if layout.separator == SPACES:
+        data = _SPACES_OUTSIDE_QUOTES.sub(b" ", re.sub(rb"(?m)^[ \t]+|[ \t]+$", b"", data))
+    elif len(separator) > 1:
+        data = data.replace(separator, _ONE_BYTE_SEPARATOR.encode())
+        layout = layout._replace(separator=_ONE_BYTE_SEPARATOR)
+    elif b'"' in data:
+        data = re.sub(rb'(?<![^\n%b]) *((?:"[^"]*")+)' % separator, rb"\1", data)
+    return data, layout
+
+
+def _first_lines(data: Data, layout: Layout) -> Sequence[int]:
+    """A quoted cell may span lines. A quote that is left open would swallow ratings."""
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace")
+    for _ in range(layout.skip):
+        text.readline()
+    rows, lines = csv.reader(text, delimiter=layout.separator[0], strict=True), [layout.skip + 1]
+    try:
+        lines.extend(layout.skip + rows.line_num + 1 for _ in rows)
+    except csv.Error:
+        cause = "a quote is not closed at the end of its cell, or a cell is too long"
+        raise InputError(f"line {lines[-1]}: {cause}") from None
+    return lines

@@ -1,0 +1,46 @@
+"""What was understood of some rating files, in one line."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.files.columns import NEEDED
+from foldin.files.portions import Reading
+from foldin.ids import numbered
+from foldin.tally import Tally
+
+
+class Summary(NamedTuple):
+    columns: list[dict[str, str]]
+    rows: int
+    tally: Tally
+    users: int
+    items: int
+    pairs: int
+
+    @classmethod
+    def of(cls, reading: Reading) -> "Summary":
+        ratings = reading.ratings
+        (users, user_rows), (items, item_rows) = numbered(ratings.users), numbered(ratings.items)
+        pairs = np.sort(user_rows.astype(np.int64) * len(items) + item_rows)
+        counts = len(users), len(items), 1 + int(np.count_nonzero(np.diff(pairs)))
+        return cls(reading.columns, len(ratings), Tally.of(ratings.values), *counts)
+
+    def __str__(self) -> str:
+        facts = [_count(self.users, "user"), _count(self.items, "item")]
+        if self.tally.size:
+            facts.append("ratings from {:g} to {:g}".format(*self.tally.extremes))
+        if deletes := self.rows - self.tally.size:
+            facts.append(_count(deletes, "delete"))
+        facts.append(f"{_count(self.rows - self.pairs, 'duplicate')} replaced")
+        columns = " and ".join(dict.fromkeys(map(_listed, self.columns)))
+        return f"Read {_count(self.rows, 'row')} ({columns}): {', '.join(facts)}"
+
+
+def _listed(names: dict[str, str]) -> str:
+    named = [f"{role}={names[role]}" for role in (*NEEDED, "time", "op") if role in names]
+    return ", ".join(named if "time" in names else [*named, "no time"])
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
