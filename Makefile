@@ -49,4 +49,5 @@ COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.
 lock:
 	$(COMPILE) --all-extras --group bench -o requirements/bench.txt
 	$(COMPILE) --all-extras --group test -c requirements/bench.txt -o requirements/test.txt
+	$(COMPILE) --all-extras -c requirements/test.txt -o requirements/image.txt
 	$(COMPILE) -c requirements/test.txt -o requirements/base.txt
