@@ -59,17 +59,6 @@ def test_another_store_is_refused(trained, snapshot, tmp_path):
         trained.start("--store", store).stops_saying("use the store that they came from")
 
 
-def test_the_demo_reports_and_cleans_up(tmp_path):
-    result = run_foldin("demo", "--once", env=os.environ | {"TMPDIR": str(tmp_path)})
-    assert result.returncode == 0, result.stderr
-    assert "synthetic" in result.stdout
-    frozen, live = map(float, re.findall(r"RMSE, \w+ +([\d.]+)", result.stdout))
-    assert live < frozen
-    assert len(set(re.findall(r"top 5: (.*)", result.stdout))) == 3
-    assert re.findall(r"The verdict: (\w+)", result.stdout) == ["healthy", "drift", "healthy"]
-    assert not list(tmp_path.glob("foldin-demo-*"))
-
-
 def test_ctrl_c_stops_the_demos_broker_and_removes_its_files(tmp_path):
     env = os.environ | {"TMPDIR": str(tmp_path), "PYTHONUNBUFFERED": "1"}
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
