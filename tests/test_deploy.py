@@ -7,7 +7,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from foldin.settings import read_settings
+from foldin.configuration import read_settings
 from tests.deploy_files import (
     DEPLOY,
     compose_config,
