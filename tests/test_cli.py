@@ -8,7 +8,8 @@ import pytest
 
 import foldin
 from foldin import FoldinError
-from foldin.settings import Settings, read_settings
+from foldin.configuration import read_settings
+from foldin.settings import Settings
 from foldin_cli.broker.server import free_port
 from tests.helpers import assert_one_line_error, run_foldin, write_csv
 
@@ -23,6 +24,17 @@ def test_train_needs_no_java_and_gives_the_librarys_model(ratings, model, tmp_pa
     np.testing.assert_array_equal(
         foldin.load(tmp_path / "models").predict(*pairs), model.predict(*pairs)
     )
+
+
+def test_train_reads_standard_input_and_says_what_it_understood(tmp_path):
+    text = "who;item;mark\na;x;1\na;x;4,5\nb;x;2\nb;y;3\n"
+    options = ["--columns", "user=who,rating=mark", "--sweeps", 1]
+    result = run_foldin("train", "-", *options, input=text, cwd=tmp_path)
+    assert (
+        "Read 4 rows (user=who, item=item, rating=mark, no time): "
+        "2 users, 2 items, ratings from 1 to 4.5, 1 duplicate replaced\n"
+    ) in result.stderr
+    assert "3 ratings from 2 to 4.5" in result.stdout
 
 
 def test_user_errors_are_one_line(tmp_path):

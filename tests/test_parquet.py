@@ -56,7 +56,7 @@ def test_columns_can_be_named(tmp_path):
     ("changes", "words"),
     [
         ({"user": ["3", None]}, "row 2: the user is missing"),
-        ({"rating": [1.0, float("nan")]}, "row 2: the rating is missing"),
+        ({"rating": [1.0, float("nan")]}, "row 2: the rating 'nan' is not a finite"),
         ({"item": [1.5, 2.0]}, "row 1: an id must be text or an integer, not 1.5"),
         ({"item": [1.0, 2.0**53]}, "row 2: .* too large to be exact"),
         ({"timestamp": [1, 9e9]}, "row 2: the time 2255"),

@@ -10,12 +10,15 @@ from msgspec.structs import replace
 
 from foldin.als.loop import OnSweep, Progress
 from foldin.errors import FoldinError, InputError, StoreError
+from foldin.files.columns import Columns
 from foldin.files.portions import portions_of
+from foldin.files.reading import refuse_wild
+from foldin.files.summary import Summary
 from foldin.kafka.clients import new_admin
 from foldin.parts import LOCAL, Engine
 from foldin.places import Location
 from foldin.ratings import Ratings
-from foldin.scale import check_scale, plausible_scale
+from foldin.scale import Scale
 from foldin.settings import Settings
 from foldin.snapshot import Snapshot
 from foldin.store import LogPosition, Manifest, Store
@@ -50,20 +53,28 @@ def train(
     files: Sequence[Location | Ratings],
     on_sweep: OnSweep,
     request: Request = Request(),
+    columns: Columns = None,
+    on_read: Callable[[Summary], object] = id,
 ) -> Manifest:
     """Merge ratings into those of the current snapshot, if any, and keep its place in the log."""
-    store, portions = Store(settings.store), portions_of(files)
+    store, portions = Store(settings.store), portions_of(files, columns)
     parent = store.current()
     scale = next_recipe(settings, parent, request).scale
     scale = scale or (parent.facts.accepted_scale if parent else None)
 
-    def check(tally: Tally) -> None:
-        check_scale(tally.extremes, scale or plausible_scale(tally.sample))
-
     with _engine(settings) as engine:
+
+        def read_again(bounds: Scale) -> None:
+            engine.load(sources.of_files(engine, portions, bounds)).run(bool)
+
+        def check(tally: Tally) -> None:
+            if not scale:
+                refuse_wild(tally.extremes, tally.sample, read_again)
+
         serving, stored = _opened(engine, store, parent) if parent else (None, [])
-        added = sources.of_files(engine, portions)
+        added = sources.of_files(engine, portions, scale)
         gathered = sources.gather(engine, stored, added, _file_rows(parent), check)
+        on_read(gathered.summary)
         inputs = _Inputs(serving, gathered, parent.log if parent else None)
         return _succeed(settings, parent, inputs, request, on_sweep)
 
@@ -110,7 +121,7 @@ def roll_back(settings: Settings, to: int | None) -> Manifest:
             _, now = _opened(engine, store, base)
             return sources.gather(engine, then, now, _file_rows(parent)), base.log
 
-        (corpus, file_rows), log = _on_sound(store, parent, with_all_since)
+        (corpus, file_rows, _), log = _on_sound(store, parent, with_all_since)
         fit, facts = restored(Succession(older, corpus)), older.facts
         progress = Progress(facts.sweeps, facts.validation_rmse, facts.reference.errors)
         snapshot = as_snapshot(corpus, fit, progress, facts.recipe, file_rows)
@@ -159,7 +170,7 @@ def _succeed(
     request: Request,
     on_sweep: OnSweep,
 ) -> Manifest:
-    store, (serving, (corpus, file_rows), log) = Store(settings.store), inputs
+    store, (serving, (corpus, file_rows, _), log) = Store(settings.store), inputs
     recipe = next_recipe(settings, parent, request)
     try:
         fit, progress, review = train_candidate(serving, corpus, recipe, request, on_sweep)

@@ -9,18 +9,20 @@ import numpy as np
 
 from foldin.corpus import Corpus
 from foldin.events import FILE_START, Events, Forgets, latest_forgets
-from foldin.files.portions import Portion, read_portions
+from foldin.files.portions import Portion, Reading
+from foldin.files.reading import read_portions, refuse_clashing_users
+from foldin.files.summary import Summary
 from foldin.forgetting import Forgotten, placeholders
 from foldin.ids import KINDS
 from foldin.parts import Engine
-from foldin.ratings import Ratings
+from foldin.scale import Scale
 from foldin.settings import Settings
 from foldin.snapshot import Snapshot
 from foldin.store.tables import Tables
 from foldin.tally import Tally
 from foldin_batch.log_reader import Spans, events_in
 
-Source = Callable[[], Events | Ratings]
+Source = Callable[[], Events | Reading]
 Thing = TypeVar("Thing")
 _MOST_IN_A_LOG_RECORD = 5000
 
@@ -28,6 +30,7 @@ _MOST_IN_A_LOG_RECORD = 5000
 class Gathered(NamedTuple):
     corpus: Corpus
     file_rows: int
+    summary: Summary  # of the files, if any
 
 
 def of_snapshot(engine: Engine, tables: Tables, bare: Snapshot) -> list[Source]:
@@ -41,10 +44,10 @@ def of_snapshot(engine: Engine, tables: Tables, bare: Snapshot) -> list[Source]:
     return stored
 
 
-def of_files(engine: Engine, portions: Sequence[Portion]) -> list[Source]:
+def of_files(engine: Engine, portions: Sequence[Portion], scale: Scale | None) -> list[Source]:
     sizes = [portion.rows for portion in portions]
     groups = _evenly(portions, sizes, engine.count_for(sum(sizes)))
-    return [partial(read_portions, group) for group in groups]
+    return [partial(read_portions, group, scale) for group in groups]
 
 
 def of_log(engine: Engine, settings: Settings, spans: Spans) -> list[Source]:
@@ -64,13 +67,17 @@ def gather(
 ) -> Gathered:
     """Files' rows are stamped from `file_rows` on, once `check` has seen their values."""
     loaded = engine.load([*earlier, *added])
-    sizes, rows, tallies, forgets = zip(*loaded.run(_measures), strict=True)
-    check(Tally.joined(tallies))
+    sizes, rows, tallies, names, forgets = zip(*loaded.run(_measures), strict=True)
+    refuse_clashing_users(columns := [own for source in names for own in source])
+    check(tally := Tally.joined(tallies))
     firsts = list(accumulate(rows, initial=file_rows))
     stamped, forgotten = loaded.map(partial(_stamped, firsts)), Forgotten(latest_forgets(forgets))
     corpus = Corpus.of(stamped, sum(sizes), len(earlier), forgotten)
     loaded.release()
-    return Gathered(corpus, firsts[-1])
+    users, items, pairs = corpus.added
+    return Gathered(
+        corpus, firsts[-1], Summary(columns, sum(rows), tally, users, len(items), pairs)
+    )
 
 
 def _evenly(things: Sequence[Thing], sizes: list[int], count: int) -> list[Sequence[Thing]]:
@@ -89,11 +96,12 @@ def _read_stored(
     return history.as_events(users[first : last + 1], items)
 
 
-def _measures(source: Events | Ratings) -> tuple[int, int, Tally, Forgets]:
-    if isinstance(source, Ratings):
-        return len(source), len(source), Tally.of(source.values), {}
-    return len(source), 0, Tally(), source.forgets
+def _measures(source: Events | Reading) -> tuple[int, int, Tally, list[dict[str, str]], Forgets]:
+    if isinstance(source, Reading):
+        ratings, columns = source
+        return len(ratings), len(ratings), Tally.of(ratings.values), columns, {}
+    return len(source), 0, Tally(), [], source.forgets
 
 
-def _stamped(firsts: list[int], at: int, source: Events | Ratings) -> Events:
-    return source.stamped(FILE_START + firsts[at]) if isinstance(source, Ratings) else source
+def _stamped(firsts: list[int], at: int, source: Events | Reading) -> Events:
+    return source if isinstance(source, Events) else source.ratings.stamped(FILE_START + firsts[at])

@@ -13,7 +13,7 @@ from foldin.arrays import Bools, Int32s, Int64s
 from foldin.errors import InputError
 from foldin.events import Events
 from foldin.forgetting import NOBODY, Forgotten
-from foldin.gathering import Names, Part, gathered
+from foldin.gathering import Names, Part, Reach, gathered
 from foldin.history import History, last_words, starts_of
 from foldin.ids import Kind
 from foldin.located import Located
@@ -33,6 +33,7 @@ class Corpus:
     tally: Tally
     newest_time: int
     forgotten: Forgotten
+    added: Reach
 
     @classmethod
     def of(
@@ -49,7 +50,9 @@ class Corpus:
             counts["item"][survey.items] += survey.item_counts
         tally = Tally.joined([survey.tally for survey in surveys])
         newest_time = max(survey.newest_time for survey in surveys)
-        return cls(ids, parts, counts, tally, newest_time, forgotten)
+        users, items, pairs = zip(*(survey.added for survey in surveys), strict=True)
+        added = Reach(sum(users), np.unique(np.concatenate(items)), sum(pairs))
+        return cls(ids, parts, counts, tally, newest_time, forgotten, added)
 
     def window_start(self, days: float | None) -> int:
         if days and self.newest_time == NO_TIME:
@@ -97,13 +100,15 @@ class _Survey(NamedTuple):
     item_counts: Int64s
     tally: Tally
     newest_time: int
+    added: Reach
 
 
 def _survey(part: Part) -> _Survey:
     pairs, rated = rated_since(NO_TIME, part)
     counts = np.bincount(pairs.others if rated.all() else pairs.others[rated])
     items, newest = np.flatnonzero(counts), int(pairs.times.max(initial=NO_TIME, where=rated))
-    return _Survey(pairs.count_each(rated), items, counts[items], Tally.of(pairs.values), newest)
+    tally = Tally.of(pairs.values)
+    return _Survey(pairs.count_each(rated), items, counts[items], tally, newest, part.added)
 
 
 def _tally_since(time: int, part: Part) -> Tally:

@@ -20,11 +20,20 @@ from foldin.parts import Parts
 Names = dict[Kind, list[str]]
 
 
+class Reach(NamedTuple):
+    """Of the events that were added to a snapshot's."""
+
+    users: int
+    items: Int64s
+    pairs: int
+
+
 class Part(NamedTuple):
     """Consecutive users. `pairs` has every pair of `earlier`, if only as a delete mark."""
 
     pairs: History
     earlier: History  # as a snapshot had them
+    added: Reach
 
     @property
     def to_store(self) -> History:
@@ -87,11 +96,12 @@ def _rows(every: bytes, column: Ids) -> Int32s:
 
 def _merged(earlier: int, pieces: list[Located]) -> Part:
     added = last_words(*Located.joined(pieces[earlier:]))
+    reach = Reach(len(added.owners), np.flatnonzero(np.bincount(added.others)), added.size)
     if not (before := Located.joined(pieces[:earlier])).size:
-        return Part(added, NO_HISTORY)
+        return Part(added, NO_HISTORY, reach)
     then = last_words(*before)
     newer = added.where(_against(then, added)[0])
-    return Part(overlay(then, newer, np.union1d(then.owners, newer.owners)), then)
+    return Part(overlay(then, newer, np.union1d(then.owners, newer.owners)), then, reach)
 
 
 def _erased(until: Int64s, _: int, part: Part) -> Part:

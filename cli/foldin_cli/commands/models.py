@@ -2,16 +2,16 @@
 
 import signal
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from foldin.errors import FoldinError
 from foldin.settings import Settings
+from foldin_cli.file_options import Columns, Files
 from foldin_cli.logs import log_as_a_service
 from foldin_cli.options import COMMON, ENGINE, MODEL, AsJson, with_settings
-from foldin_cli.terminal import sweeping, working
+from foldin_cli.terminal import first_of, say_understood, sweeping, working
 
 if TYPE_CHECKING:
     from foldin.store import Manifest
@@ -23,7 +23,8 @@ ChangeRank = Annotated[bool, typer.Option("--change-rank", help="Allow another r
 @with_settings(*ENGINE, *MODEL, *COMMON)
 def train(
     settings: Settings,
-    files: Annotated[list[str], typer.Argument(help="Rating files or folders, local or at s3://.")],
+    files: Files,
+    columns: Columns = None,
     force: Force = False,
     change_rank: ChangeRank = False,
 ) -> None:
@@ -31,10 +32,9 @@ def train(
     from foldin_batch import jobs
     from foldin_batch.candidate import Request
 
-    trigger = f"train {Path(files[0]).name}" + (f" and {len(files) - 1} more" if files[1:] else "")
-    request = Request(trigger, force=force, change_rank=change_rank)
+    request = Request(f"train {first_of(files)}", force=force, change_rank=change_rank)
     with sweeping("Training") as on_sweep:
-        manifest = jobs.train(settings, files, on_sweep, request)
+        manifest = jobs.train(settings, files, on_sweep, request, columns, say_understood)
     _announce(manifest, settings.store)
 
 

@@ -67,7 +67,7 @@ class Cells(NamedTuple):
         cell = self.columns["rating"][row]
         cell = cell.as_py() if isinstance(cell, pa.Scalar) else cell
         text = cell.decode() if isinstance(cell, bytes) else str(cell)
-        if cell is None or cell != cell or not text.strip():
+        if cell is None or not text.strip():
             return "the rating is missing"
         return f"the rating {text!r:.40} is not a finite number"
 

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import reduce
 from mmap import mmap
 from typing import Any
 
@@ -21,6 +20,7 @@ from foldin.files.values import Column
 
 Data = bytes | mmap
 _ONE_BYTE_SEPARATOR = "\x1f"
+_PLAIN_NUMBERS = {"rating": pa.float32(), "time": pa.int64()}
 _BLOCK_BYTES = 1 << 20
 _SPACES_OUTSIDE_QUOTES = re.compile(rb'(?m)[ \t]+(?=(?:[^"\n]*"[^"\n]*")*[^"\n]*$)')
 
@@ -31,16 +31,19 @@ def cells(data: Data, layout: Layout) -> Cells:
 
 
 def split(data: Data, layout: Layout) -> tuple[dict[str, Column], Sequence[int]]:
-    """The columns as bytes, and the line on which each row starts."""
+    """The columns as bytes or numbers, and the line on which each row starts."""
     quoted = data.find(b'"') >= 0
     spaced_quotes = quoted and data.find(f'{layout.separator} "'.encode()) >= 0
     if layout.separator != SPACES and not spaced_quotes:
-        with suppress(pa.ArrowInvalid):
-            return _split(data, layout, quoted, threads=True)
+        for types in (_PLAIN_NUMBERS, {}):
+            with suppress(pa.ArrowInvalid):
+                return _split(data, layout, quoted, types, threads=True)
     separator = layout.separator
     data, layout = _tidied(data[:] + b"\n", layout)
     try:
-        return _split(data, layout, quoted, threads=False)  # one thread knows a bad row's number
+        return _split(
+            data, layout, quoted, {}, threads=False
+        )  # one thread knows a bad row's number
     except pa.ArrowInvalid as error:
         if odd := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+): (.*)", str(error)):
             line = _first_lines(data, layout)[int(odd[1]) - layout.skip - 1]
@@ -57,21 +60,26 @@ def without_empty_rows(
     if not columns["user"].null_count:
         return Cells(columns, names, lambda row: f"line {lines[row]}")
     empty = np.array(columns["user"].is_null())
-    texts = (pc.match_substring_regex(column.filter(empty), r"\S") for column in columns.values())
-    empty[empty.copy()] = ~np.asarray(reduce(pc.or_kleene, texts).fill_null(False))
+    empty[empty.copy()] = ~np.any([_filled(column.filter(empty)) for column in columns.values()], 0)
     kept = np.flatnonzero(~empty)
     filled = {role: column.filter(~empty) for role, column in columns.items()}
     return Cells(filled, names, lambda row: f"line {lines[kept[row]]}")
 
 
+def _filled(column: Column) -> Column:
+    if pa.types.is_binary(column.type):
+        return pc.match_substring_regex(column, r"\S").fill_null(False)
+    return column.is_valid()
+
+
 def _split(
-    data: Data, layout: Layout, quoted: bool, threads: bool
+    data: Data, layout: Layout, quoted: bool, typed: dict[str, Any], threads: bool
 ) -> tuple[dict[str, Column], Sequence[int]]:
     """A doubled separator is read as two, with a column between them that must be empty."""
     step = len(layout.separator)
     names = [str(at) for at in range(step * (len(layout.names) - 1) + 1)]
     types: dict[str, Any] = dict.fromkeys(names[1::2] if step == 2 else [], pa.null())
-    types |= {names[step * at]: pa.binary() for at in layout.roles.values()}
+    types |= {names[step * at]: typed.get(role, pa.binary()) for role, at in layout.roles.items()}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(

@@ -19,6 +19,7 @@ from foldin.files.columns import Chosen, Columns, chosen_from
 from foldin.places import Location, entries, failing_as, place
 from foldin.ratings import Ratings
 from foldin.scale import Scale, check_scale
+from foldin.tally import Tally
 
 Opener = Callable[[], IO[bytes]]
 _BYTES_IN_A_LINE = 25
@@ -112,7 +113,8 @@ def _read(
 
 
 def _given(ratings: Ratings, scale: Scale | None) -> Reading:
-    check_scale(ratings.values, scale)
+    if scale:
+        check_scale(Tally.of(ratings.values).extremes, scale)
     return Reading(ratings, [])
 
 
@@ -123,7 +125,3 @@ def _naming(shown: str) -> Iterator[None]:
             yield
         except InputError as error:
             raise InputError(f"{shown}: {error}") from None
-
-
-def read_portions(portions: Sequence[Portion]) -> Ratings:
-    return Ratings.joined(in_parallel(lambda portion: portion.read(None).ratings, portions))

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from foldin.arrays import Bools, Floats, Int32s, Int64s
 from foldin.errors import InputError
 from foldin.files.spellings import number_reader, time_reader
-from foldin.ids import Ids, as_column_id
+from foldin.ids import Ids, as_column_id, as_ids
 from foldin.times import as_times
 
 Column = Any
@@ -75,6 +75,8 @@ def ids(column: Column, role: str) -> Ids:
             raise InputError(f"the {role} is missing")
         return as_column_id(name)
 
+    with suppress(InputError):
+        return Ids(as_ids(names), codes)
     return Ids(each(names, named, codes), codes)
 
 
