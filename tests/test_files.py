@@ -188,12 +188,13 @@ def test_other_cells_settle_what_a_comma_means(saved):
         ("user,item,rating,rating,date\na,b,1,4,soon\n", {"rating": 4, "timestamp": None}),
         ("item,user,rating\na,b,4\n", "user=1,item=2,rating=3"),
         ("4,x,b,y,a\n", "user=5,item=3,rating=1"),
+        ("username,user_id,movie,movieId,rating\nAda,a,Up,b,4\n", None),
         ("b,a,4\n", "user=2,item=1"),
         ("a,b,4,nice\n", "time="),
         ('{"who": "a", "item": "b", "rating": 4, "op": "c"}', "user=who,op="),
     ],
 )
-def test_columns_can_be_named(text, columns, saved):
+def test_the_right_columns_are_taken(text, columns, saved):
     assert [row[:3] for row in as_tuples(read_ratings(saved(text), columns=columns))] == [
         ("a", "b", 4)
     ]
@@ -203,6 +204,7 @@ def test_columns_can_be_named(text, columns, saved):
     ("columns", "words"),
     [
         ("who,what,mark", "such as user="),
+        (["who", "what"], "such as user="),
         ("usr=user", "not 'usr'"),
         ("time=when", "line 1: there is no column 'when'"),
         ("rating=9", "there is no column '9'"),

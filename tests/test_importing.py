@@ -32,7 +32,7 @@ def test_the_summary_counts_the_files_and_not_the_store(train):
         "11 users, 10 items, ratings from 1 to 5, 1 duplicate replaced"
     )
     assert train("u1,i1,2\nu2,i1,3\n", '{"user": "u2", "item": "i1", "op": "delete"}') == (
-        "Read 3 rows (user=1, item=2, rating=3, no time and "
+        "Read 3 rows (user=1, item=2, rating=3, no time; "
         "user=user, item=item, rating=rating, op=op, no time): "
         "2 users, 1 item, ratings from 2 to 3, 1 delete, 1 duplicate replaced"
     )

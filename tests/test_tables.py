@@ -56,6 +56,7 @@ def test_the_callers_table_is_not_changed():
         (pd.DataFrame(COLUMNS | {"movieId": [1, None]}), "row 1: the item is missing"),
         (pl.DataFrame(COLUMNS | {"stars": [None, 1]}), "row 0: the rating is missing"),
         (COLUMNS | {"movieId": np.array([1, 2**24], np.float32)}, "row 1: .* too large"),
+        (COLUMNS | {"user_id": "ab"}, "expected a column"),
         (COLUMNS | {"stars": [1]}, "differ in length"),
         (pd.DataFrame(COLUMNS).drop(columns="stars"), "no rating column"),
         (pd.DataFrame(COLUMNS)[:0], "no ratings"),

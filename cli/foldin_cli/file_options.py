@@ -12,6 +12,6 @@ Columns = Annotated[
     str | None,
     typer.Option(
         metavar="ROLE=NAME,...",
-        help="Columns without a usual name, as in user=buyer,item=2,rating=stars,time=when.",
+        help="The user, item, rating or time, by name or position: user=buyer,item=2",
     ),
 ]

@@ -20,13 +20,10 @@ _USUAL_NAMES = {
 
 
 def chosen_from(columns: Columns) -> Chosen:
-    if isinstance(columns, str):
-        pairs = [pair.partition("=") for pair in columns.split(",")]
-        if not all(sign for _, sign, _ in pairs):
-            raise InputError(
-                f"expected columns such as user=buyer,item=2,rating=stars, not {columns!r:.80}"
-            )
-        columns = {role: name for role, _, name in pairs}
+    if isinstance(columns, str) and all("=" in pair for pair in columns.split(",")):
+        columns = dict(pair.partition("=")[::2] for pair in columns.split(","))
+    if not (columns is None or isinstance(columns, Mapping)):
+        raise InputError(f"expected columns such as user=buyer,item=2, not {columns!r:.80}")
     chosen = {}
     for given, name in (columns or {}).items():
         role = given.strip().lower().replace("timestamp", "time")
@@ -41,10 +38,7 @@ def candidates(names: Sequence[str], chosen: Chosen) -> dict[str, list[int]]:
     own = {role: _places(names, name) for role, name in chosen.items()}
     taken = {at for places in own.values() for at in places}
     free = {at: _plain(name) for at, name in enumerate(names) if at not in taken}
-    return {
-        role: own.get(role, [at for at, name in free.items() if re.fullmatch(usual, name)])
-        for role, usual in _USUAL_NAMES.items()
-    }
+    return {role: own.get(role, _usual_places(free, role)) for role in _USUAL_NAMES}
 
 
 def roles_of(names: Sequence[str], chosen: Chosen | None = None) -> dict[str, int]:
@@ -71,6 +65,12 @@ def all_roles_of(names: Sequence[str], chosen: Chosen) -> dict[str, int]:
                 raise InputError(f"there is no column {chosen[role]!r} {among}")
             raise InputError(f"there is no {role} column {among}; give --columns {role}=NAME")
     return roles
+
+
+def _usual_places(names: dict[int, str], role: str) -> list[int]:
+    """Beside `movie_id`, `movie` is a title."""
+    places = [at for at, name in names.items() if re.fullmatch(_USUAL_NAMES[role], name)]
+    return [at for at in places if names[at].endswith("id")] or places
 
 
 def _places(names: Sequence[str], wanted: str) -> list[int]:

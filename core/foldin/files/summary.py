@@ -33,7 +33,7 @@ class Summary(NamedTuple):
         if deletes := self.rows - self.tally.size:
             facts.append(_count(deletes, "delete"))
         facts.append(f"{_count(self.rows - self.pairs, 'duplicate')} replaced")
-        columns = " and ".join(dict.fromkeys(map(_listed, self.columns)))
+        columns = "; ".join(dict.fromkeys(map(_listed, self.columns)))
         return f"Read {_count(self.rows, 'row')} ({columns}): {', '.join(facts)}"
 
 

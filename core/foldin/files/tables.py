@@ -1,6 +1,6 @@
 """Tables in memory: pandas, polars, Arrow or a dict of columns. Only Arrow is imported."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -34,6 +34,8 @@ def _keys(table: Any) -> list[Any]:
 
 
 def _in_arrow(column: Any) -> Column:
+    if isinstance(column, str | bytes) or not isinstance(column, Iterable):
+        raise InputError(f"expected a column, not {column!r:.40}")
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
     try:
