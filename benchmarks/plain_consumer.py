@@ -109,10 +109,10 @@ def main(bootstrap: str, prefix: str, store: str, batch: str) -> None:
     users, items = PlainSide(snapshot, "user"), PlainSide(snapshot, "item")
     low, high = snapshot.facts.accepted_scale
     common = {"bootstrap.servers": bootstrap, "retry.backoff.ms": 5}
-    reading = {"group.id": f"{prefix}plain", "enable.auto.commit": False}
+    reading = {"group.id": f"{prefix}peer", "enable.auto.commit": False}
     reading |= {"auto.offset.reset": "earliest", "queued.min.messages": max(100_000, int(batch))}
     consumer = Consumer(common | reading | {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 100})
-    producer = Producer(common | {"transactional.id": f"{prefix}plain", "linger.ms": 20})
+    producer = Producer(common | {"transactional.id": f"{prefix}peer", "linger.ms": 20})
     producer.init_transactions()
     consumer.subscribe([f"{prefix}ratings"])
     gc.disable()

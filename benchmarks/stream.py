@@ -1,136 +1,103 @@
-"""Events a second, topic to topic at rank 32: foldin stream beside a plain consumer, in turns."""
+"""Events a second, topic to topic at rank 32: foldin stream beside its peers, in turns."""
 
-import argparse
-import statistics
 import sys
 import time
-import uuid
-from collections import defaultdict
-from collections.abc import Callable
-from contextlib import closing
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
 
 import numpy as np
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
 import foldin
-from benchmarks.common import spread, trained_and_later
-from foldin.kafka.clients import new_admin, new_consumer, new_producer
-from foldin.kafka.progress import Progress
-from foldin.kafka.provision import ensure_topics
+from benchmarks.common import Split, in_turns, splits, spread
+from benchmarks.contenders import broker_and_store, running
+from benchmarks.results import Lead, publish
+from foldin.kafka.clients import new_admin, new_producer
+from foldin.kafka.reading import read_all
 from foldin.kafka.sending import send
+from foldin.kafka.topics import existing
 from foldin.ratings import Ratings
 from foldin.settings import Settings
 from foldin.wire.factors import decode_update
 from foldin.wire.ratings import encode_events
-from foldin_batch import jobs
-from foldin_cli.broker.server import running_broker
-from foldin_cli.processes import child_process, last_error
 
-WARM_UP = 20_000
-PEER_BATCHES = 20_000, 200_000
-UNSCORED = """
-from foldin.drift.scoring import Scorer
-from foldin_cli.main import main
-Scorer.scored = lambda *_: None
-main()"""
+WARM_UP, EVENTS, GOAL = 20_000, 1_000_000, 6
+FOR_QUIX = 60_000  # its cost for an event does not depend on the backlog
+CONTENDERS = "foldin", "plain 200000", "quix", "forwarding"
 
 
-def events_a_second(
-    settings: Settings, events: Ratings, peer_batch: int | None, scoring: bool
-) -> float:
+def events_a_second(name: str, settings: Settings, events: Ratings) -> float:
     """Events wait in an open transaction, so that producing them is outside the time."""
-    names, admin = settings.names, new_admin(settings)
-    topics, progress = ensure_topics(admin, names, settings.shards), Progress(settings, admin)
-    if peer_batch:
-        command = ["-m", "benchmarks.plain_consumer", settings.bootstrap, settings.prefix]
-        command += [settings.store, str(peer_batch)]
-    else:
-        command = ["-m", "foldin_cli"] if scoring else ["-c", UNSCORED]
-        command += ["stream", "--bootstrap", settings.bootstrap]
-        command += ["--prefix", settings.prefix, "--store", settings.store]
-
-    def done() -> bool:
-        if peer_batch:  # which may not commit past a partition's last transaction marker
-            ratings = topics[names.ratings]
-            return progress.lag(f"{settings.prefix}plain", ratings) <= ratings.partitions
-        return progress.caught_up(model=1)
-
-    producer = new_producer(
-        settings, transactional_id=settings.prefix, transaction_timeout_ms=600_000
-    )
-    producer.init_transactions()
-    log = Path(settings.store).with_name("worker.log")
-    with child_process([sys.executable, *command], log) as worker:
+    events = events[: WARM_UP + FOR_QUIX] if name == "quix" else events
+    with running(name, settings) as contender:
+        settings = contender.settings
+        producer = new_producer(
+            settings, transactional_id=settings.prefix, transaction_timeout_ms=600_000
+        )
+        producer.init_transactions()
         for part in events[:WARM_UP], events[WARM_UP:]:
             producer.begin_transaction()
-            send(producer, names.ratings, encode_events(part))
+            send(producer, settings.names.ratings, encode_events(part))
             producer.flush()
             started = time.perf_counter()
             producer.commit_transaction()
-            while not done():
-                if worker.poll() is not None:
-                    raise RuntimeError(last_error(log))
-                time.sleep(0.05)
-        return len(part) / (time.perf_counter() - started)
+            contender.wait_until_done()
+        rate = len(part) / (time.perf_counter() - started)
+    check(name, settings, events)
+    print(f"{name}: {rate:,.0f}", file=sys.stderr)
+    return rate
 
 
-def largest_difference(
-    settings: Settings, events: Ratings, expected: Callable[..., np.ndarray]
-) -> float:
-    """Between predictions from the published vectors and from `fold_in`, on the streamed pairs."""
-    with closing(new_consumer(settings, "reader", enable_partition_eof=True)) as consumer:
-        unread, latest = set(range(settings.shards)), {}
-        consumer.assign(
-            [TopicPartition(settings.names.factors, n, OFFSET_BEGINNING) for n in unread]
-        )
-        while unread:
-            for message in consumer.consume(10_000, 0.1):
-                if message.error() and message.error().code() == KafkaError._PARTITION_EOF:
-                    unread.discard(message.partition())
-                else:
-                    latest[message.key().decode()] = message.value()
-    # The peer publishes only what it touches, which leaves out settled items.
-    pairs = [
-        (u, i) for u, i in zip(events.users, events.items, strict=True) if f"item:{i}" in latest
-    ]
-    users, items = zip(*pairs[:20_000], strict=True)
+def check(name: str, settings: Settings, events: Ratings) -> None:
+    """Each has published every user. Those that solve must predict as `fold_in` does."""
+    factors = existing(admin := new_admin(settings), settings.names.factors)
+    latest = {own.key().decode(): own.value() for own in read_all(settings, admin, factors)}
+    if missing := {f"user:{user}" for user in events.users.distinct()} - latest.keys():
+        raise RuntimeError(f"{name} has not published {len(missing)} users")
+    if name in ("quix", "forwarding"):
+        return
+    # The plain consumer publishes only what it touches, which leaves out settled items.
+    pairs = zip(events.users, events.items, strict=True)
+    users, items = zip(*[(u, i) for u, i in pairs if f"item:{i}" in latest][:20_000], strict=True)
     left = np.array([decode_update(latest[f"user:{user}"]).vector for user in users])
     right = np.array([decode_update(latest[f"item:{item}"]).vector for item in items])
-    return float(np.abs((left * right).sum(axis=1).clip(0.5, 5) - expected(users, items)).max())
+    model = foldin.load(settings.store).fold_in(events)
+    published = (left * right).sum(axis=1).clip(*model.rating_range)
+    np.testing.assert_allclose(published, model.predict(users, items), atol=1e-4)
+
+
+def workloads() -> Iterator[Split]:
+    """Times are made distinct, since the plain consumer takes arrival as the order of time."""
+    for name, known, later in splits(WARM_UP + EVENTS):
+        orders = {f"{name}, random order": Ratings.joined([known, later])}
+        if name == "real":
+            every = orders[f"{name}, random order"]
+            orders[f"{name}, time order"] = every[np.argsort(every.times, kind="stable")]
+        for order, ratings in orders.items():
+            times = 1_600_000_000 + np.arange(len(ratings))
+            ratings = Ratings(ratings.users, ratings.items, ratings.values, times)
+            yield Split(order, ratings[: len(known)], ratings[len(known) :])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1.0, help="share of 10M snapshot ratings")
-    parser.add_argument("--events", type=int, default=1_000_000)
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    known, events = trained_and_later(WARM_UP + arguments.events, arguments.scale)
-    contenders = {"foldin": None, "foldin, unscored": None} | {
-        f"plain, batches of {n:,}": n for n in PEER_BATCHES
-    }
-
-    rates, differences = defaultdict(list), defaultdict(float)
-    with TemporaryDirectory() as folder, running_broker(Path(folder, "kafka")) as broker:
-        store = str(Path(folder, "store"))
-        jobs.train(Settings(store, model={"sweeps": 3}), [known], lambda _: None)
-        expected = foldin.load(store).fold_in(events).predict
-        for _ in range(arguments.rounds):
-            for name, batch in contenders.items():
-                settings = Settings(store, broker.bootstrap, f"{uuid.uuid4().hex[:8]}.")
-                rates[name].append(events_a_second(settings, events, batch, name == "foldin"))
-                difference = largest_difference(settings, events, expected)
-                differences[name] = max(differences[name], difference)
-                print(f"{name}: {rates[name][-1]:,.0f}", file=sys.stderr)
-
-    print(f"{arguments.events:,} events on a snapshot of {len(known):,} synthetic ratings")
-    for name in contenders:
-        off = f"at most {differences[name]:.0e} from fold_in"
-        print(f"{name:26} {spread(rates[name], ',.0f')} events a second, {off}")
-    own, _, *peers = map(statistics.median, rates.values())
-    print(f"foldin is {own / max(peers):.2f} times as fast as the faster plain consumer")
+    rows, leads = [], []
+    for name, known, events in workloads():
+        with broker_and_store(known) as settings:
+            runs = {who: partial(events_a_second, who, settings, events) for who in CONTENDERS}
+            rates = in_turns(runs)
+        ours, *peers, forwarding = map(median, rates.values())
+        leads.append(Lead(f"stream, {name}", ours / max(peers), GOAL))
+        own = spread([rate / 1000 for rate in rates["foldin"]], ".0f")
+        others = [f"{rate / 1000:.0f}" for rate in (*peers, forwarding)]
+        rows.append([name, own, *others[:2], leads[-1], others[2], f"{ours / forwarding:.2f}"])
+    header = [
+        "Thousand events a second",
+        "foldin",
+        "NumPy",
+        "Quix and River",
+        f"Lead (goal {GOAL})",
+    ]
+    publish("stream", [*header, "Forwarding", "foldin's share of that"], rows, leads)
 
 
 if __name__ == "__main__":

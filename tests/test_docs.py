@@ -33,7 +33,7 @@ def test_the_reference_names_every_command_setting_and_metric():
     names += [
         f"`{name}`"
         for name in Settings.__struct_fields__
-        if name not in ("model", "kafka", "spark")
+        if not isinstance(getattr(Settings(), name), dict) and name != "events"
     ]
     declared = [*vars(metrics).values(), *vars(gauges).values()]
     declared = [value for value in declared if isinstance(value, MetricWrapperBase)]

@@ -9,7 +9,7 @@ from foldin.events import FOLD_IN_START
 from foldin.fold.solving import long_history
 from foldin.fold.state import State
 from foldin.history import last_words
-from foldin.ids import KINDS
+from foldin.ids import KINDS, Ids
 from foldin.index import UNKNOWN, Index
 from foldin.packed import PackedNames, packed
 from foldin.recipe import Recipe
@@ -96,7 +96,7 @@ def test_what_was_replayed_unsolved_is_right_after_its_next_event(snapshot):
 
 @given(*[st.lists(st.text("ab\0é😀", min_size=1, max_size=4), unique=True)] * 2)
 def test_the_index_finds_what_a_list_would(known, asked):
-    rows, _ = Index.of(packed(known)).find(packed(asked))
+    rows = Index.of(packed(known)).find(Ids.listed(asked))
     assert rows.tolist() == [known.index(name) if name in known else UNKNOWN for name in asked]
     assert list(PackedNames(packed(asked))) == asked
 

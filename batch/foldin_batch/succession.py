@@ -13,10 +13,9 @@ from foldin.fold.layers import Layers
 from foldin.fold.step import fold
 from foldin.gathering import Part
 from foldin.history import History, last_words
-from foldin.ids import OTHER, Kind
+from foldin.ids import OTHER, Ids, Kind
 from foldin.index import UNKNOWN
 from foldin.located import Located, compacted
-from foldin.packed import packed
 from foldin.snapshot import Snapshot, is_settled
 
 Rows = dict[Kind, Int32s]
@@ -44,7 +43,7 @@ class Succession:
         self.earlier, self.corpus = earlier, corpus
         self._rows: Rows = {}  # in the snapshot, of the corpus's ids; newcomers are past its end
         for kind, side in earlier.sides.items():
-            rows, _ = side.index.find(packed(corpus.ids[kind]))
+            rows = side.index.find(Ids.listed(corpus.ids[kind]))
             new = np.flatnonzero(rows == UNKNOWN)
             rows[new] = len(side.ids) + np.arange(len(new))
             self._rows[kind] = rows

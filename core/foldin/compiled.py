@@ -29,6 +29,11 @@ def inner(function: Function) -> Function:
     return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
 
 
+def inlined(function: Function) -> Function:
+    """The same, copied into each caller, so that constant arguments cost nothing."""
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, forceinline=True)(function))
+
+
 def reordering(function: Function) -> Function:
     """The same again, free to add floats up in any order, and so several at a time."""
     return cast(

@@ -14,7 +14,7 @@ from foldin.errors import InputError
 from foldin.events import Events
 from foldin.forgetting import NOBODY, Forgotten
 from foldin.gathering import Names, Part, Reach, gathered
-from foldin.history import History, last_words, starts_of
+from foldin.history import History, last_words, occurrences, starts_of
 from foldin.ids import Kind
 from foldin.located import Located
 from foldin.parts import Parts
@@ -105,7 +105,7 @@ class _Survey(NamedTuple):
 
 def _survey(part: Part) -> _Survey:
     pairs, rated = rated_since(NO_TIME, part)
-    counts = np.bincount(pairs.others if rated.all() else pairs.others[rated])
+    counts = occurrences(pairs.others if rated.all() else pairs.others[rated])
     items, newest = np.flatnonzero(counts), int(pairs.times.max(initial=NO_TIME, where=rated))
     tally = Tally.of(pairs.values)
     return _Survey(pairs.count_each(rated), items, counts[items], tally, newest, part.added)

@@ -31,11 +31,12 @@ def partitions_of(origins: Int64s) -> Int64s:
 
 
 def stamps(times: Int64s, places: Int64s, assumed: Int64s | int | None) -> tuple[Int64s, Int64s]:
-    """Times and origins, with the `assumed` time where there is none."""
-    if assumed is None:
-        return times, places << 1
-    missing = times == NO_TIME
-    return np.where(missing, assumed, times), places << 1 | missing
+    """Times and origins, with the `assumed` time where there is none. Uses `places` up."""
+    places <<= 1
+    if assumed is None or not np.count_nonzero(missing := times == NO_TIME):
+        return times, places
+    places |= missing
+    return np.where(missing, assumed, times), places
 
 
 def latest_forgets(parts: Iterable[Forgets]) -> Forgets:

@@ -28,7 +28,7 @@ class Forgotten:
     def until(self, users: Ids) -> Int64s:
         """NO_TIME for one who was never forgotten."""
         index, times = self._table
-        return times[np.minimum(index.find(packed(users.names))[0], len(times) - 1)][users.codes]
+        return times[np.minimum(index.find(users), len(times) - 1)]
 
     def applied(self, events: Events) -> Events:
         if not self.times:

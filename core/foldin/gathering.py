@@ -10,7 +10,7 @@ from foldin.arrays import Bools, Floats, Int32s, Int64s
 from foldin.errors import InputError
 from foldin.events import Events
 from foldin.forgetting import ERASED, Forgotten, erased
-from foldin.history import NO_HISTORY, History, consult, last_words, overlay, places
+from foldin.history import NO_HISTORY, History, against, last_words, occurrences, overlay, places
 from foldin.ids import KINDS, Ids, Kind, in_hash_order, shards_of
 from foldin.index import UNKNOWN, Index
 from foldin.located import Located
@@ -41,11 +41,11 @@ class Part(NamedTuple):
 
     def remembered(self) -> Bools:
         """For each pair of `earlier`: whether no forget has erased it."""
-        return _against(self.pairs.where(self.pairs.origins == ERASED), self.earlier)[0]
+        return against(self.pairs.where(self.pairs.origins == ERASED), self.earlier)[0]
 
     def since_earlier(self) -> tuple[Bools, Floats]:
         """For each pair: whether its last word is newer, and the rating that it had."""
-        return _against(self.earlier, self.pairs)
+        return against(self.earlier, self.pairs)
 
     def places(self, wanted: Located) -> Int64s:
         """Where it has those of the corpus's pairs that are its own."""
@@ -88,7 +88,7 @@ def _by_user(count: int, users: bytes, items: bytes, owners: int, events: Events
 
 
 def _rows(every: bytes, column: Ids) -> Int32s:
-    rows = Index.of(every).find(packed(column.names))[0][column.codes]
+    rows = Index.of(every).find(column)
     if rows.max(initial=0) == UNKNOWN:
         raise InputError("a file changed while it was being read: run again")
     return rows
@@ -96,11 +96,11 @@ def _rows(every: bytes, column: Ids) -> Int32s:
 
 def _merged(earlier: int, pieces: list[Located]) -> Part:
     added = last_words(*Located.joined(pieces[earlier:]))
-    reach = Reach(len(added.owners), np.flatnonzero(np.bincount(added.others)), added.size)
+    reach = Reach(len(added.owners), np.flatnonzero(occurrences(added.others)), added.size)
     if not (before := Located.joined(pieces[:earlier])).size:
         return Part(added, NO_HISTORY, reach)
     then = last_words(*before)
-    newer = added.where(_against(then, added)[0])
+    newer = added.where(against(then, added)[0])
     return Part(overlay(then, newer, np.union1d(then.owners, newer.owners)), then, reach)
 
 
@@ -108,9 +108,3 @@ def _erased(until: Int64s, _: int, part: Part) -> Part:
     pairs = part.pairs
     stamped = erased(pairs.values, pairs.times, pairs.origins, until[pairs.owner_of_each()])
     return part._replace(pairs=History(*pairs[:3], *stamped))
-
-
-def _against(history: History, events: History) -> tuple[Bools, Floats]:
-    wins, previous = np.ones(events.size, np.bool_), np.full(events.size, np.nan, np.float32)
-    consult(history, events, previous, wins)
-    return wins, previous

@@ -1,6 +1,6 @@
 """The last word on each pair, grouped by owner: a user with its items, or the reverse."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from foldin.ids import Ids, Kind
 from foldin.located import Located
 from foldin.solver.kernel import Rows
 
-_WORTH_THREADS = 200_000
+_AT_ONCE = 200_000
 
 
 class History(NamedTuple):
@@ -93,50 +93,79 @@ def last_words(
     owners: Int32s, others: Int32s, values: Floats, times: Int64s, origins: Int64s
 ) -> History:
     """Group events by owner, and keep the one with the greatest stamp of each pair."""
-    other_bits = int(others.max(initial=0)).bit_length()
-    row_bits = len(owners).bit_length()
-    pairs = owners.astype(np.int64)
-    pairs <<= other_bits
-    pairs |= others
-    if int(pairs.max(initial=0)).bit_length() + row_bits < 64:
-        # Sorting with the row number in the low bits is several times faster than argsort.
-        pairs <<= row_bits
-        pairs |= np.arange(len(pairs))
-        pairs.sort()
-        order = pairs & ((1 << row_bits) - 1)
-        pairs >>= row_bits
+    keys, other_bits, row_bits = _keys(owners, others)
+    order = keys[:0]
+    if row_bits:
+        keys.sort()
     else:
-        order = np.argsort(pairs)
-        pairs = pairs[order]
-    grouped, starts, kept_others = _keep_latest(pairs, other_bits, order, times, origins)
-    kept = order[: len(kept_others)]
-    columns: list[Any] = [values, times, origins]
-    each: Any = in_parallel if len(kept) >= _WORTH_THREADS else map
-    return History(grouped, starts, kept_others, *each(lambda column: column[kept], columns))
+        keys = keys[order := np.argsort(keys)]
+    grouped, starts, kept_others = _keep_latest(keys, other_bits, row_bits, order, times, origins)
+    size = len(kept_others)
+    kept = np.empty(size, np.float32), np.empty(size, np.int64), keys[:size]
+    spans = [slice(start, start + _AT_ONCE) for start in range(0, size, _AT_ONCE)]
+    in_parallel(lambda span: _take(values, times, origins, *(own[span] for own in kept)), spans)
+    return History(grouped, starts, kept_others, *kept)
+
+
+@compiled
+def _keys(owners: Int32s, others: Int32s) -> tuple[Int64s, int, int]:
+    """Pairs with, if there is room, the row in the low bits: `sort` is far faster than `argsort`."""
+    every_owner = every_other = 0
+    for row in range(len(owners)):
+        every_owner, every_other = every_owner | owners[row], every_other | others[row]
+    other_bits, row_bits = _bits(every_other), _bits(len(owners))
+    row_bits *= _bits(every_owner) + other_bits + row_bits < 64
+    keys, mask = np.empty(len(owners), np.int64), (1 << row_bits) - 1
+    for row in range(len(owners)):
+        keys[row] = (np.int64(owners[row]) << other_bits | others[row]) << row_bits | row & mask
+    return keys, other_bits, row_bits
+
+
+@inner
+def _bits(number: int) -> int:
+    bits = 0
+    while number >> bits:
+        bits += 1
+    return bits
 
 
 @compiled
 def _keep_latest(
-    pairs: Int64s, other_bits: int, order: Int64s, times: Int64s, origins: Int64s
+    keys: Int64s, other_bits: int, row_bits: int, order: Int64s, times: Int64s, origins: Int64s
 ) -> tuple[Int32s, Int64s, Int32s]:
-    """Move each pair's winning row to the front of `order`; return owners, starts and others."""
-    owners, starts = np.empty(len(pairs), np.int32), np.empty(len(pairs) + 1, np.int64)
-    others = np.empty(len(pairs), np.int32)
-    groups = kept = 0
-    for at in range(len(pairs)):
-        row = order[at]
-        if at and pairs[at] == pairs[at - 1]:
-            best = order[kept - 1]
+    """Put each pair's winning row at the front of `keys`; return owners, starts and others."""
+    owners, starts = np.empty(len(keys), np.int32), np.empty(len(keys) + 1, np.int64)
+    others = np.empty(len(keys), np.int32)
+    groups, kept, last = 0, 0, -1
+    for at in range(len(keys)):
+        pair, row = keys[at] >> row_bits, keys[at] & (1 << row_bits) - 1 if row_bits else order[at]
+        if pair == last:
+            best = keys[kept - 1]
             if (times[row], origins[row]) > (times[best], origins[best]):
-                order[kept - 1] = row
+                keys[kept - 1] = row
             continue
-        if not groups or owners[groups - 1] != pairs[at] >> other_bits:
-            owners[groups], starts[groups] = pairs[at] >> other_bits, kept
+        if pair >> other_bits != last >> other_bits:
+            owners[groups], starts[groups] = pair >> other_bits, kept
             groups += 1
-        order[kept], others[kept] = row, pairs[at] & ((1 << other_bits) - 1)
+        keys[kept], others[kept], last = row, pair & (1 << other_bits) - 1, pair
         kept += 1
     starts[groups] = kept
     return owners[:groups].copy(), starts[: groups + 1].copy(), others[:kept]
+
+
+@inner
+def _take(
+    values: Floats,
+    times: Int64s,
+    origins: Int64s,
+    to_values: Floats,
+    to_times: Int64s,
+    rows: Int64s,
+) -> None:
+    """The origins take the place of the rows."""
+    for at in range(len(rows)):
+        row = np.uintp(rows[at])
+        to_values[at], to_times[at], rows[at] = values[row], times[row], origins[row]
 
 
 @compiled
@@ -145,6 +174,15 @@ def _count_between(mask: Bools, starts: Int64s) -> Int32s:
     for group in range(len(counts)):
         for at in range(starts[group], starts[group + 1]):
             counts[group] += mask[at]
+    return counts
+
+
+@compiled
+def occurrences(rows: Int32s) -> Int64s:
+    """`bincount`, without its copy in int64."""
+    counts = np.zeros(rows.max() + 1 if len(rows) else 0, np.int64)
+    for row in rows:
+        counts[np.uintp(row)] += 1
     return counts
 
 
@@ -191,6 +229,15 @@ def consult(history: History, events: History, previous: Floats, wins: Bools) ->
                 previous[event] = history.values[at]
                 stamp = events.times[event], events.origins[event]
                 wins[event] = stamp > (history.times[at], history.origins[at])
+
+
+@compiled
+def against(history: History, events: History) -> tuple[Bools, Floats]:
+    """For each event: whether it wins, and the value that `history` has for its pair, or NaN."""
+    size = len(events.others)
+    wins, previous = np.ones(size, np.bool_), np.full(size, np.nan, np.float32)
+    consult(history, events, previous, wins)
+    return wins, previous
 
 
 @inner

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from foldin.arrays import Int32s, Int64s
 from foldin.compiled import compiled, inner
-from foldin.packed import END
+from foldin.ids import Ids
+from foldin.packed import END, packed
 
 Bytes = NDArray[np.uint8]
 UNKNOWN = np.iinfo(np.int32).max
@@ -26,23 +27,54 @@ class Index(NamedTuple):
     def of(cls, distinct: bytes) -> "Index":
         text = np.frombuffer(distinct, np.uint8)
         starts = _starts(text)
+        return cls._filled(text, starts, len(starts) - 1)
+
+    def find(self, ids: Ids) -> Int32s:
+        """Each id's row, or UNKNOWN."""
+        return self.search(packed(ids.names), ids.codes)[0]
+
+    def search(self, names: bytes, codes: Int32s) -> tuple[Int32s, int]:
+        """The same, and how many are unknown."""
+        return _search(*self, np.frombuffer(names, np.uint8), _plain(codes))
+
+    def with_room(self, count: int, more: int, more_bytes: int) -> "Index":
+        """Its first `count` ids, in an index to which so many more can be added."""
+        used = self.starts[count]
+        if count + more < len(self.starts) and used + more_bytes <= len(self.text):
+            return self
+        text, starts = (
+            np.empty(2 * used + more_bytes, np.uint8),
+            np.empty(2 * count + more + 1, int),
+        )
+        text[:used], starts[: count + 1] = self.text[:used], self.starts[: count + 1]
+        return self._filled(text, starts, count)
+
+    def complete(
+        self, count: int, names: bytes, codes: Int32s, rows: Int32s, first_row: int, add: bool
+    ) -> int:
+        """Fill in the UNKNOWN rows from its `count` ids, perhaps adding more. Gives the new count."""
+        text = np.frombuffer(names, np.uint8)
+        return _complete(*self, count, text, _plain(codes), rows, first_row, add)
+
+    @classmethod
+    def _filled(cls, text: Bytes, starts: Int64s, count: int) -> "Index":
         slots = np.full(2 << len(starts).bit_length(), UNKNOWN, np.int32)
         index = cls(text, starts, slots, secrets.randbits(62))
-        _fill(index)
+        _fill(*index, count)
         return index
 
-    def find(self, ids: bytes) -> tuple[Int32s, Int64s]:
-        """Each id's row or UNKNOWN, and where in the bytes each id starts."""
-        return _find(*self, np.frombuffer(ids, np.uint8))
+
+def _plain(codes: Int32s) -> Int32s:
+    """Of one type, so that nothing is compiled again."""
+    return codes if codes.flags.carray and codes.dtype == np.int32 else codes.astype(np.int32)
 
 
 @compiled
 def _starts(text: Bytes) -> Int64s:
     starts, count = np.zeros(np.count_nonzero(text == END) + 1, np.int64), 0
-    for at in range(len(text)):
-        if text[at] == END:
-            count += 1
-            starts[count] = at + 1
+    for at in range(len(text)):  # with no branch, which ids of mixed lengths would mispredict
+        starts[np.uintp(count + 1)] = at + 1
+        count += text[at] == END
     return starts
 
 
@@ -74,33 +106,71 @@ def _slot(index: Index, home: int, text: Bytes, start: int, stop: int) -> int:
 
 
 @inner
-def _fill(index: Index) -> None:
-    for row in range(len(index.starts) - 1):
-        id_ = index.text, index.starts[row], index.starts[row + 1]
-        index.slots[_slot(index, _home(index, *id_), *id_)] = row
+def _fill(text: Bytes, starts: Int64s, slots: Int32s, seed: int, count: int) -> None:
+    index = Index(text, starts, slots, seed)
+    for row in range(count):
+        id_ = text, starts[row], starts[row + 1]
+        slots[_slot(index, _home(index, *id_), *id_)] = row
 
 
 @compiled
-def _find(
-    known: Bytes, known_starts: Int64s, slots: Int32s, seed: int, text: Bytes
-) -> tuple[Int32s, Int64s]:
+def _search(
+    known: Bytes, known_starts: Int64s, slots: Int32s, seed: int, text: Bytes, codes: Int32s
+) -> tuple[Int32s, int]:
+    """Looks up each name or each code, whichever are fewer."""
     starts = _starts(text)
-    rows, homes = np.full(len(starts) - 1, UNKNOWN, np.int32), np.empty(_AT_ONCE, np.int64)
+    by_name = len(starts) - 1 < len(codes)
+    wanted = np.arange(len(starts) - 1).astype(np.int32) if by_name else codes.copy()
+    rows, homes = np.full(len(wanted), UNKNOWN, np.int32), np.empty(_AT_ONCE, np.int64)
     if len(known):
-        _look_up(Index(known, known_starts, slots, seed), text, starts, rows, homes)
-    return rows, starts
+        _look_up(Index(known, known_starts, slots, seed), text, starts, wanted, rows, homes)
+    rows = rows[codes] if by_name else rows
+    return rows, np.count_nonzero(rows == UNKNOWN)
 
 
 @inner
-def _look_up(index: Index, text: Bytes, starts: Int64s, rows: Int32s, homes: Int64s) -> None:
+def _look_up(
+    index: Index, text: Bytes, starts: Int64s, names: Int32s, rows: Int32s, homes: Int64s
+) -> None:
     for first in range(0, len(rows), _AT_ONCE):
         some = range(first, min(first + _AT_ONCE, len(rows)))
         for at in some:
-            homes[at - first] = _home(index, text, starts[at], starts[at + 1])
+            homes[at - first] = _home(index, text, starts[names[at]], starts[names[at] + 1])
         # Only fills the cache: with no branch between them, these reads wait side by side.
         for at in some:
             likely = min(index.slots[homes[at - first]], len(index.starts) - 2)
             rows[at] = index.text[index.starts[likely]]
         for at in some:
-            slot = _slot(index, homes[at - first], text, starts[at], starts[at + 1])
+            slot = _slot(index, homes[at - first], text, starts[names[at]], starts[names[at] + 1])
             rows[at] = index.slots[slot]
+
+
+@compiled
+def _complete(
+    known: Bytes,
+    known_starts: Int64s,
+    slots: Int32s,
+    seed: int,
+    count: int,
+    text: Bytes,
+    codes: Int32s,
+    rows: Int32s,
+    first_row: int,
+    add: bool,
+) -> int:
+    index, starts = Index(known, known_starts, slots, seed), _starts(text)
+    by_name = np.full(len(starts), UNKNOWN, np.int32)
+    for at, name in enumerate(codes):
+        if rows[at] == UNKNOWN and by_name[name] == UNKNOWN:
+            start, stop = starts[name], starts[name + 1]
+            slot = _slot(index, _home(index, text, start, stop), text, start, stop)
+            if slots[slot] == UNKNOWN and add:
+                known_starts[count + 1] = known_starts[count] + stop - start
+                for step in range(stop - start):
+                    known[known_starts[count] + step] = text[start + step]
+                slots[slot] = count
+                count += 1
+            if slots[slot] != UNKNOWN:
+                by_name[name] = first_row + slots[slot]
+        rows[at] = min(rows[at], by_name[name])
+    return count

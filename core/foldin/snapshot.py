@@ -91,6 +91,11 @@ class Snapshot:
             problems[kind] = Problem.of(fixed, own.prior, self.facts.noise)
         return problems
 
+    @cached_property
+    def unsettled(self) -> Bools:
+        """For each item, and last for a new one."""
+        return ~is_settled(self.sides["item"].counts, self.facts.recipe)
+
     def excerpt(self, rows: dict[Kind, Int32s]) -> "Snapshot":
         """Only those of these rows that it has, and none of their ratings."""
 

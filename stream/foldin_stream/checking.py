@@ -11,11 +11,10 @@ from confluent_kafka.admin import AdminClient
 from foldin.errors import StreamError
 from foldin.event_fields import ROLES
 from foldin.events import ASSUMED_TIME, Events
-from foldin.ids import KINDS, Kind
+from foldin.ids import KINDS, Ids, Kind
 from foldin.index import UNKNOWN
 from foldin.kafka.reading import read_spans
 from foldin.kafka.topics import describe, end_offsets, start_offsets
-from foldin.packed import packed
 from foldin.scale import Scale
 from foldin.settings import Settings
 from foldin.store import Store
@@ -115,7 +114,7 @@ def _known(events: Events, store: Store | None) -> dict[Kind, tuple[int, int]]:
         names, known = list(events.ids(kind).distinct()), 0
         if snapshot:
             side = snapshot.sides[kind]
-            rows = side.index.find(packed(names))[0]
+            rows = side.index.find(Ids.listed(names))
             known = int(np.count_nonzero(side.counts[rows[rows != UNKNOWN]]))
         found[kind] = len(names), known
     return found

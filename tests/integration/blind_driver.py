@@ -5,7 +5,7 @@ import sys
 from pyspark import SparkContext
 
 from foldin import history
-from foldin.files import delimited, parquet
+from foldin.files import cells
 from foldin.store import tables
 from foldin_batch import log_reader
 from foldin_cli.main import main
@@ -32,7 +32,7 @@ def noted(real):
     return run_job
 
 
-parquet.Ratings = delimited.Ratings = log_reader.read_spans = tables.pairwise = forbidden
+cells.Cells.ratings = log_reader.read_spans = tables.pairwise = forbidden
 history._keep_latest = forbidden
 tables.Tables._read = only_factors(tables.Tables._read)
 SparkContext.runJob = noted(SparkContext.runJob)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foldin.arrays import Bools, Floats, Int32s
-from foldin.history import NO_HISTORY, History, consult, overlay
+from foldin.arrays import Bools, Floats, Int32s, Int64s
+from foldin.compiled import compiled
+from foldin.history import NO_HISTORY, History, against, consult, overlay
 from foldin.located import Located
 from foldin.snapshot import Side
 
@@ -52,13 +53,13 @@ class Layers:
     def states(self, rows: Int32s) -> States:
         known = self.base_rows(rows)
         changes, summaries = np.zeros(len(rows), np.int32), np.empty(len(rows), object)
-        states = States(self.base_vectors[known], self.base.counts[known], changes, summaries)
+        states = States(
+            self.base_vectors.take(known, 0), self.base.counts[known], changes, summaries
+        )
         for history, newer in self.layers:
-            at = np.searchsorted(history.owners[:-1], rows)
-            found = np.flatnonzero(history.owners[at] == rows)
-            if len(found):
+            if len((found := _matches(history.owners, rows))[0]):
                 for column, source in zip(states, newer, strict=True):
-                    column[found] = source[at[found]]
+                    column[found[0]] = source.take(found[1], 0)
         return states
 
     def one(self, row: int) -> tuple[Floats, History]:
@@ -85,8 +86,7 @@ class Layers:
         )
 
     def judge(self, events: History) -> Verdicts:
-        wins, in_snapshot = np.ones(events.size, np.bool_), np.full(events.size, np.nan, np.float32)
-        consult(self.base.history, events, in_snapshot, wins)
+        wins, in_snapshot = against(self.base.history, events)
         previous = in_snapshot.copy()
         for layer in self.layers:
             consult(layer.history, events, previous, wins)
@@ -100,7 +100,15 @@ class Layers:
         if history is not layer.history:
             merged = replace(self, layers=(*self.layers[len(below) :], layer))
             layer = Layer(history, merged.states(history.owners))
-        return replace(self, layers=(*below, layer))
+        return Layers(self.base, self.base_vectors, (*below, layer))
+
+
+@compiled
+def _matches(ascending: Int32s, wanted: Int32s) -> tuple[Int64s, Int64s]:
+    """The positions in `wanted` of those that are found, and where they are found."""
+    at = np.searchsorted(ascending[:-1], wanted)
+    found = np.nonzero(ascending[at] == wanted)[0]
+    return found, at[found]
 
 
 def _own(history: History, owner: np.int32) -> tuple[int, History]:

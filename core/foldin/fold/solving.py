@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldin.arrays import Bools, Doubles, Floats, Int32s, Int64s
+from foldin.arrays import Doubles, Floats, Int32s, Int64s
 from foldin.compiled import in_parallel, split_by_cost
 from foldin.fold import mood
 from foldin.fold.layers import Layers, States
@@ -50,15 +50,19 @@ class Solving:
     def run(self) -> None:
         counts, rank = self.after.counts, self.snapshot.facts.recipe.rank
         long = counts >= long_history(rank)
-        summed = np.array([summary is not None for summary in self.before.summaries])
-        self._spread(self.from_history, ~long & (counts > 0) & (self.after.changes > 0), counts)
-        self._spread(self._start_sums, long & ~summed, counts)
-        self._spread(self._update_sums, long & summed, self.events.lengths + 4 * rank)
+        short = np.logical_and(counts, self.after.changes) & ~long
+        self._spread(self.from_history, short.nonzero()[0], counts)
+        if len(at := long.nonzero()[0]):
+            summed = np.array([summary is not None for summary in self.before.summaries[at]])
+            self._spread(self._start_sums, at[~summed], counts)
+            self._spread(self._update_sums, at[summed], self.events.lengths + 4 * rank)
 
-    def _spread(self, work: Callable[[Int64s], None], who: Bools, lengths: Int32s | Int64s) -> None:
-        if len(at := np.flatnonzero(who)):
+    def _spread(self, work: Callable[[Int64s], None], at: Int64s, lengths: Int32s | Int64s) -> None:
+        if len(at) > 1:
             costs = solve_costs(lengths[at].astype(np.int64), self.snapshot.facts.recipe.rank)
             in_parallel(work, [at[part] for part in split_by_cost(costs, _JOB_NANOSECONDS)])
+        elif len(at):
+            work(at)
 
     def from_history(self, at: Int64s) -> None:
         history = self._whole_history(at)

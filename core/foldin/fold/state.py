@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.arrays import Floats, Int32s, Int64s
+from foldin.arrays import Floats, Int32s
 from foldin.events import Events, Forgets
 from foldin.fold.directory import Directory
 from foldin.fold.layers import Layers
@@ -16,7 +16,7 @@ from foldin.history import NO_HISTORY, last_words
 from foldin.ids import KINDS, OTHER, Ids, Kind
 from foldin.index import UNKNOWN
 from foldin.located import NOTHING, Located
-from foldin.snapshot import Snapshot, is_settled
+from foldin.snapshot import Snapshot
 
 
 class Vectors(NamedTuple):
@@ -49,6 +49,8 @@ class State:
 
     def apply(self, kind: Kind, events: Events) -> tuple["State", Step | None]:
         """Apply the users' or the items' copy of some events."""
+        if not events.forgets:
+            return self.apply_located(kind, self.locate(kind, events))
         state = self.forgetting(events.forgets)
         both = state.locate(kind, events), state.erasures(kind, events.forgets)
         return state.apply_located(kind, Located.joined(both))
@@ -78,15 +80,15 @@ class State:
     def locate(self, kind: Kind, events: Events) -> Located:
         """Turn ids into rows, and leave out the events of settled items."""
         events = self.forgotten.applied(self.snapshot.forgotten.applied(events))
-        side, owners = self.sides[kind], self.directories[kind].enter(events.ids(kind))
-        wanted: slice | Int64s = slice(None)
+        owners, others = self.directories[kind].enter(events.ids(kind)), events.ids(OTHER[kind])
+        numbers = events.values, events.times, events.origins
         if kind == "item":
-            counts = side.base.counts[side.base_rows(owners)]
-            wanted = np.flatnonzero(~is_settled(counts, self.snapshot.facts.recipe))
-        ids = events.ids(OTHER[kind])
-        others = self.directories[OTHER[kind]].enter(Ids(ids.names, ids.codes[wanted]))
-        numbers = events.values[wanted], events.times[wanted], events.origins[wanted]
-        return Located(owners[wanted], others, *numbers)
+            wanted = self.snapshot.unsettled.take(owners, mode="clip").nonzero()[0]
+            if not len(wanted):
+                return NOTHING
+            owners, others = owners[wanted], Ids(others.names, others.codes[wanted])
+            numbers = events.values[wanted], events.times[wanted], events.origins[wanted]
+        return Located(owners, self.directories[OTHER[kind]].enter(others), *numbers)
 
     def apply_located(
         self, kind: Kind, events: Located, solve: bool = True
@@ -95,7 +97,8 @@ class State:
         if not len(events.owners):
             return self, None
         side, step = fold(self.snapshot, kind, self.sides[kind], last_words(*events), solve)
-        return replace(self, sides=self.sides | {kind: side}), step
+        sides = self.sides | {kind: side}
+        return State(self.snapshot, self.directories, sides, self.forgotten), step
 
     def vectors(self, kind: Kind, rows: Int32s) -> Vectors:
         side = self.sides[kind]

@@ -15,7 +15,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from foldin.arrays import Floats
 
-# Eight accumulators must fit in registers. numba's cache is keyed by the same features.
+# numba's cache is keyed by the same features.
 _CPU_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 LANES = 16 if "+avx512f" in _CPU_FEATURES else 8
 
@@ -98,6 +98,30 @@ def prefetch(_: Any, array: Floats, index: int) -> _Typed:
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, into_level_2, data)
 
     return types.none(array, types.intp), emit
+
+
+@_intrinsic
+def transpose(_: Any, source: Floats, index: int, stride: int, target: Floats, to: int) -> _Typed:
+    """Copy a square whose rows are `stride` apart, with its columns one after the other."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def row_at(array: Any, first: Any, step: Any, number: int) -> Any:
+            index = builder.add(first, builder.mul(step, step.type(number)))
+            return _address(context, builder, signature, (array, index), _VECTOR)
+
+        rows = [builder.load(row_at(*args[:3], number), align=4) for number in range(LANES)]
+        for bit in (1 << power for power in range(LANES.bit_length() - 1)):
+            # Swaps this bit of a float's row number with the same bit of its column number.
+            low = [lane + (LANES - bit) * bool(lane & bit) for lane in range(LANES)]
+            masks = [ir.VectorType(_INT, LANES)([at + up for at in low]) for up in (0, bit)]
+            rows = [
+                builder.shuffle_vector(rows[at & ~bit], rows[at | bit], masks[bool(at & bit)])
+                for at in range(LANES)
+            ]
+        for number, row in enumerate(rows):
+            builder.store(row, row_at(*args[3:], args[2].type(LANES), number), align=4)
+
+    return types.none(source, types.intp, types.intp, source, types.intp), emit
 
 
 @_intrinsic
