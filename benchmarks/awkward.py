@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldin.ids import Ids, numbered
+from foldin.ids import Ids
 from foldin.ratings import Ratings
+from foldin.sharding import numbered
 
 Split = tuple[Ratings, Ratings]
 

@@ -14,7 +14,7 @@ def main(bootstrap: str, prefix: str, size: str) -> None:
     reading = {"group.id": f"{prefix}peer", "enable.auto.commit": False}
     reading |= {"auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
     consumer = Consumer(common | reading | {"fetch.wait.max.ms": 100})
-    producer = Producer(common | {"transactional.id": f"{prefix}peer", "linger.ms": 20})
+    producer = Producer(common | {"transactional.id": f"{prefix}peer", "linger.ms": 1})
     producer.init_transactions()
     consumer.subscribe([f"{prefix}ratings"])
     topic, value, produce = f"{prefix}factors", b" " * int(size), producer.produce

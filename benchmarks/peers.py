@@ -16,8 +16,8 @@ from pyspark.sql import SparkSession
 from river import optim, reco
 from threadpoolctl import threadpool_limits
 
-from foldin.ids import numbered
 from foldin.ratings import Ratings
+from foldin.sharding import numbered
 from foldin_evaluate.experiments.ranking import TOP, Recommender
 from foldin_evaluate.study import rmse
 

@@ -112,9 +112,11 @@ def assert_one_line_error(result, *words):
 
 class FakeRecord:
     def __init__(self, value, partition=0, offset=0, time=LATER * 1000, key=None):
-        self.value, self.partition, self.offset = lambda: value, lambda: partition, lambda: offset
-        self.timestamp, self.topic = lambda: (1, time), lambda: "ratings"
-        self.key, self.headers = lambda: key, lambda: None
+        self.fields = value, key, partition, offset, (1, time), "ratings", None
+
+    value, key, partition, offset, timestamp, topic, headers = (
+        lambda self, at=at: self.fields[at] for at in range(7)
+    )
 
 
 def decoded(records, now=0, **fields):

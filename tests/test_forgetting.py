@@ -8,9 +8,9 @@ import pytest
 from foldin import Model
 from foldin.events import FOLD_IN_START, Events
 from foldin.fold.state import State
-from foldin.ids import shards_of
 from foldin.parts import LocalEngine
 from foldin.settings import Settings
+from foldin.sharding import shards_of
 from foldin.store import Store
 from foldin.wire import log
 from foldin_batch import jobs, sources

@@ -8,8 +8,8 @@ import pytest
 
 import foldin
 from foldin import FoldinError, Ratings
-from foldin.ids import shards_of
 from foldin.settings import Settings
+from foldin.sharding import shards_of
 from foldin.store import LogPosition, Store
 from foldin_batch import jobs
 from tests.helpers import as_ratings, as_tuples, random_events

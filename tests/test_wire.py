@@ -12,7 +12,8 @@ from hypothesis.extra.numpy import arrays
 from jsonschema import Draft202012Validator
 
 from foldin import FoldinError, Ratings
-from foldin.ids import KINDS, shards_of
+from foldin.ids import KINDS
+from foldin.sharding import shards_of
 from foldin.wire import log
 from foldin.wire.factors import FactorUpdate, decode_update, encode_updates
 from foldin.wire.models import ModelInfo, ShardComplete, decode_announcement, encode_announcement

@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from foldin.fold.state import State
 from foldin.fold.table import FoldedTable
-from foldin.ids import KINDS, Ids, as_id, shards_of
+from foldin.ids import KINDS, Ids, as_id
 from foldin.insight import Insight
 from foldin.model import Model
 from foldin.queries import Scored
 from foldin.settings import Settings
+from foldin.sharding import shards_of
 from foldin.store import Store
 from foldin_cli.table_files import writing
 from foldin_cli.terminal import printable, say

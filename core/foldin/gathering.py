@@ -11,11 +11,12 @@ from foldin.errors import InputError
 from foldin.events import Events
 from foldin.forgetting import ERASED, Forgotten, erased
 from foldin.history import NO_HISTORY, History, against, last_words, occurrences, overlay, places
-from foldin.ids import KINDS, Ids, Kind, in_hash_order, shards_of
+from foldin.ids import KINDS, Ids, Kind
 from foldin.index import UNKNOWN, Index
 from foldin.located import Located
 from foldin.packed import packed
 from foldin.parts import Parts
+from foldin.sharding import in_hash_order, shards_of
 
 Names = dict[Kind, list[str]]
 

@@ -109,7 +109,7 @@ def last_words(
 
 @compiled
 def _keys(owners: Int32s, others: Int32s) -> tuple[Int64s, int, int]:
-    """Pairs with, if there is room, the row in the low bits: `sort` is far faster than `argsort`."""
+    """Pairs and, if there is room, the row in the low bits: `sort` is faster than `argsort`."""
     every_owner = every_other = 0
     for row in range(len(owners)):
         every_owner, every_other = every_owner | owners[row], every_other | others[row]

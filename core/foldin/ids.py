@@ -1,20 +1,20 @@
-"""User and item ids: text, kept exactly as given, and spread over shards by CRC-32."""
+"""User and item ids: text, kept exactly as given."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any, Literal, overload
-from zlib import crc32
 
 import numpy as np
 
-from foldin.arrays import Int32s, Int64s
+from foldin.arrays import Int32s
 from foldin.errors import InputError
 
 Kind = Literal["user", "item"]
 KINDS: tuple[Kind, Kind] = ("user", "item")
 OTHER: dict[Kind, Kind] = {"user": "item", "item": "user"}
 LONGEST_ID = 512
+_LENGTHS = frozenset(range(1, LONGEST_ID + 1))
 
 
 def as_id(value: object) -> str:
@@ -41,23 +41,9 @@ def as_ids(values: list[Any]) -> list[str]:
     types = set(map(type, values))
     if types == {int}:
         values, types = list(map(str, values)), {str}
-    if types == {str} and all(values) and max(map(len, values)) <= LONGEST_ID:
+    if types == {str} and set(map(len, values)) <= _LENGTHS:
         return values
     return list(map(as_column_id, values))
-
-
-def hashes(ids: Sequence[str]) -> Int64s:
-    return np.fromiter(map(crc32, map(str.encode, ids)), np.int64, len(ids))
-
-
-def shards_of(ids: Sequence[str], shards: int) -> Int64s:
-    """Shards are equal ranges of the hash, so ids in hash order are in shard order."""
-    return hashes(ids) * shards >> 32
-
-
-def in_hash_order(ids: Iterable[str]) -> list[str]:
-    distinct = sorted(set(ids))
-    return [distinct[at] for at in np.argsort(hashes(distinct), kind="stable").tolist()]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,11 +118,3 @@ class Ids(Sequence[str]):
 
     def __repr__(self) -> str:
         return f"[{', '.join([*map(repr, self[:6]), *['...'] * (len(self) > 6)])}]"
-
-
-def numbered(column: Ids) -> tuple[list[str], Int32s]:
-    """The distinct ids in hash order, and the column as positions among them."""
-    ids = in_hash_order(column.distinct())
-    row_of = {name: row for row, name in enumerate(ids)}
-    rows = np.fromiter(map(row_of.get, column.names, repeat(-1)), np.int32, len(column.names))
-    return ids, rows[column.codes]

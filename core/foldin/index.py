@@ -52,7 +52,7 @@ class Index(NamedTuple):
     def complete(
         self, count: int, names: bytes, codes: Int32s, rows: Int32s, first_row: int, add: bool
     ) -> int:
-        """Fill in the UNKNOWN rows from its `count` ids, perhaps adding more. Gives the new count."""
+        """Fill in the UNKNOWN rows from its `count` ids, perhaps adding. Gives the new count."""
         text = np.frombuffer(names, np.uint8)
         return _complete(*self, count, text, _plain(codes), rows, first_row, add)
 
@@ -76,6 +76,19 @@ def _starts(text: Bytes) -> Int64s:
         starts[np.uintp(count + 1)] = at + 1
         count += text[at] == END
     return starts
+
+
+@compiled
+def taken(text: Bytes, rows: Int32s) -> tuple[Bytes, Int64s]:
+    """These of some packed ids, packed again, and where each starts."""
+    starts, ends = _starts(text), np.zeros(len(rows) + 1, np.int64)
+    for at, row in enumerate(rows):
+        ends[at + 1] = ends[at] + starts[row + 1] - starts[row]
+    result = np.empty(ends[-1], np.uint8)
+    for at, row in enumerate(rows):
+        for step in range(ends[at + 1] - ends[at]):
+            result[np.uintp(ends[at] + step)] = text[np.uintp(starts[row] + step)]
+    return result, ends
 
 
 @inner

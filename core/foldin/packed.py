@@ -1,6 +1,6 @@
 """Many ids as one run of bytes, which is quick to store, join and look up."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -33,11 +33,9 @@ class PackedNames(Sequence[str]):
 def packed(names: Sequence[str]) -> bytes:
     if isinstance(names, PackedNames):
         return names.data
+    if "".join(names).isascii():  # then Latin-1 is UTF-8, and can write END too
+        return chr(END).join([*names, ""]).encode("latin-1")
     try:
-        return joined(map(str.encode, names))
+        return _END.join([*map(str.encode, names), b""])
     except UnicodeEncodeError as error:
         raise InputError(f"the id {error.object!r:.40} is not valid Unicode") from None
-
-
-def joined(encoded: Iterable[bytes]) -> bytes:
-    return _END.join([*encoded, b""])

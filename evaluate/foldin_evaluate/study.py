@@ -12,11 +12,12 @@ from foldin.errors import InputError
 from foldin.events import FILE_START
 from foldin.fold.state import State
 from foldin.history import last_words
-from foldin.ids import Ids, Kind, numbered
+from foldin.ids import Ids, Kind
 from foldin.model import Model
 from foldin.ratings import Ratings
 from foldin.recipe import Recipe
 from foldin.scale import check_scale, plausible_scale
+from foldin.sharding import numbered
 from foldin.training import snapshot_of
 from foldin_evaluate.results import Summary
 

@@ -15,6 +15,7 @@ from foldin.store import Store
 from foldin.wire.checkpoint import Checkpoint
 from foldin.wire.log import Entry, count_events, unpack
 from foldin_stream import metrics
+from foldin_stream.batch import Batch
 from foldin_stream.loader import Loaded, Loader
 from foldin_stream.pace import Pace
 from foldin_stream.publisher import AbortedError, Publisher
@@ -104,19 +105,16 @@ class Fold:
 
         While intake has a backlog, wait for more: a larger batch solves each vector less often.
         """
-        entries: list[Entry] = []
-        floats, deadline = 0, time.monotonic() + _MOST_GATHERING_SECONDS
-        while floats <= self._most_floats and time.monotonic() < deadline:
+        batch, deadline = Batch(self._most_floats), time.monotonic() + _MOST_GATHERING_SECONDS
+        while time.monotonic() < deadline:
             arrived = [unpack(record) for record in receive(self._consumer, 32, wait)]
             if self._shards is None:
                 return []
             gathering = self._intake_behind.is_set()
-            if not (arrived or gathering):
+            if not (arrived or gathering) or batch.is_full_with(arrived, self._shards):
                 break
-            entries += arrived
-            floats += count_events(arrived) * (self._shards.manifest.facts.recipe.rank + 16)
             wait = 0.02 if gathering else 0
-        return entries
+        return batch.entries
 
     def _fold(self, shards: Shards, entries: list[Entry]) -> None:
         if not shards.go_on_with(entries):

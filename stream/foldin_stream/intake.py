@@ -1,7 +1,7 @@
 """Intake: check each event, and pass it to the shards of its user and its item.
 
-The commit order: log and dead letters, then the group's offsets, then the bookmarks. A crash
-between any two repeats events, and their stamps make that harmless.
+The commit order: log and dead letters, and only then the group's offsets and the bookmarks. A crash
+in between repeats events, and their stamps make that harmless.
 """
 
 import logging
@@ -34,8 +34,9 @@ from foldin_stream.events.decoding import DeadLetter, Decoder, accepted_scale
 from foldin_stream.forwarding import Forwarder
 from foldin_stream.resuming import survey
 
-_MOST_RECORDS = 20_000
-_CHORES_SECONDS = 1.0
+_MOST_RECORDS, _BACKLOG = 50_000, 20_000
+_CHORES_SECONDS, _COMMIT_SECONDS = 1.0, 0.2
+_SHORTEST_STEP_SECONDS = 0.008  # fold could not use batches that came faster
 _LOOKUP_SECONDS, _REGISTRY_RETRY_SECONDS = 2.0, 1.0
 _NEVER = 0  # as a timeout
 _log = logging.getLogger("foldin.intake")
@@ -63,6 +64,7 @@ class Intake:
         self._scale = accepted_scale(settings, manifest)
         self._store, self._looker = Store(settings.store), ThreadPoolExecutor(1)
         self._look = self._looker.submit(self._look_at_store)
+        self._commit_due = self._next_step = 0.0
         self._sent = now()  # of the input that has been read
         self._marks: dict[int, Bookmark] = {}
         self._committed: dict[int, Bookmark] = {}
@@ -81,6 +83,7 @@ class Intake:
         return None if self._joined else "joining the group"
 
     def step(self) -> None:
+        time.sleep(max(0, self._next_step - time.monotonic()))
         try:
             wait = _REGISTRY_RETRY_SECONDS if self._pause else 0.1
             records = receive(self._consumer, _MOST_RECORDS, wait)
@@ -89,6 +92,7 @@ class Intake:
             self._consumer.unsubscribe()
             self._subscribe()  # which names the gap
             return
+        self._next_step = time.monotonic() + _SHORTEST_STEP_SECONDS * bool(records)
         if time.monotonic() >= self._chores_due:
             self._chores_due = time.monotonic() + _CHORES_SECONDS
             if self._look.done():  # a slow store must not hold events up
@@ -107,16 +111,19 @@ class Intake:
             self._consumer.assign(self._pause.onward)
             self._note_offsets(self._pause.onward)
             self._pause = None
-        self._commit()
+        self._note_offsets(self._positions())
+        if not records or time.monotonic() >= self._commit_due:
+            self._commit()
         offsets = {at: mark.offset for at, mark in self._marks.items()}
         lag = cached_lag(self._consumer, self._topic, offsets)
         metrics.LAG.labels("intake").set(lag)
         if self._joined:
             self._sent = self._sent if lag else now()
             metrics.READ_THROUGH.set(self._sent / 1000)
-        (self._behind.set if records and lag > _MOST_RECORDS else self._behind.clear)()
+        (self._behind.set if records and lag > _BACKLOG else self._behind.clear)()
 
     def close(self) -> None:
+        self._commit()
         self._consumer.close()
         self._looker.shutdown(wait=False)
 
@@ -198,7 +205,7 @@ class Intake:
             self._marks[at.partition] = replace(self._marks[at.partition], offset=at.offset)
 
     def _commit(self) -> None:
-        self._note_offsets(self._positions())
+        self._commit_due = time.monotonic() + _COMMIT_SECONDS
         if not self._marks or self._marks == self._committed:
             return
         offsets = [

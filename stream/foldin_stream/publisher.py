@@ -7,12 +7,12 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from foldin.ids import shards_of
 from foldin.kafka.clients import new_producer
 from foldin.kafka.registry import Registry, outlasting_outages
 from foldin.kafka.retry import TIMEOUT, is_denial, patiently
 from foldin.kafka.sending import send
 from foldin.settings import Settings
+from foldin.sharding import shards_of
 from foldin.times import now
 from foldin.wire import avro_factors
 from foldin.wire.factors import encode_updates

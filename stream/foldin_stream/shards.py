@@ -15,8 +15,9 @@ from foldin.compiled import in_parallel
 from foldin.drift.scoring import Scorer
 from foldin.events import Forgets, latest_forgets
 from foldin.fold.state import State, Vectors
-from foldin.ids import KINDS, Kind, shards_of
+from foldin.ids import KINDS, Kind
 from foldin.located import Located
+from foldin.sharding import shards_of
 from foldin.store import Manifest
 from foldin.wire.checkpoint import Checkpoint
 from foldin.wire.log import Entry, as_events, count_events
@@ -89,7 +90,7 @@ class Shards:
         self.positions |= {entry.shard: entry.offset + 1 for entry in entries}
         self._state = self._state.forgetting(_forgets(entries))
         self._held_forgets = latest_forgets([self._held_forgets, _forgets(replayed)])
-        for kind, events in self._locate(replayed).items():
+        for kind, events in self.locate(replayed).items():
             self._held[kind].append(events)
             self._held_events += len(events.owners)
         if fresh or not self.replaying or self._held_events > _MOST_HELD:
@@ -97,7 +98,7 @@ class Shards:
         before, steps = self._state, {}
         moved = dict.fromkeys(KINDS, np.empty(0, np.int32))
         written = {entry.shard for entry in fresh}
-        for kind, events in self._locate(fresh).items():
+        for kind, events in self.locate(fresh).items():
             erasures = self._erasures(kind, _forgets(fresh), written)
             self._state, step = self._state.apply_located(kind, Located.joined([events, erasures]))
             if step:
@@ -116,7 +117,7 @@ class Shards:
             publication.commits[shard] = Committed(self.positions[shard], checkpoint)
         return publication
 
-    def _locate(self, entries: list[Entry]) -> dict[Kind, Located]:
+    def locate(self, entries: list[Entry]) -> dict[Kind, Located]:
         def locate(kind: Kind) -> Located:
             records = [entry.record for entry in entries if entry.record.kind == kind]
             return self._state.locate(kind, as_events(records))

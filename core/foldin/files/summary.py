@@ -6,7 +6,7 @@ import numpy as np
 
 from foldin.files.columns import NEEDED
 from foldin.files.portions import Reading
-from foldin.ids import numbered
+from foldin.sharding import numbered
 from foldin.tally import Tally
 
 

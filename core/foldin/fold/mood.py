@@ -23,6 +23,7 @@ _DAMPING = 10.0
 Latest = NDArray[np.void]
 _ENTRY = np.dtype([("time", "i8"), ("other", "i4"), ("value", "f4"), ("assumed", "?")], align=True)
 _FREE = -1
+_FEW = 256
 
 
 def no_latest(owners: int, room: int) -> Latest:
@@ -62,9 +63,37 @@ def _cutoff(times: Int64s, values: Floats, wanted: int) -> int:
     return latest
 
 
+@inner
+def _newest_first(times: Int64s, values: Floats, wanted: int, scratch: Int64s) -> int:
+    """Put the places of the latest ratings in `scratch[0]`, and count them.
+
+    If they are few, they are put in order of time, which spares `_note` nearly all its moves.
+    """
+    cutoff, count = _cutoff(times, values, wanted), 0
+    places, unsorted, own_times = scratch[0], scratch[1], scratch[2]
+    for at in range(len(times)):
+        places[np.uintp(count)] = at
+        count += (times[at] >= cutoff) & (values[at] == values[at])
+    if count <= _FEW:
+        for at in range(count):
+            unsorted[at], own_times[at] = places[at], times[np.uintp(places[at])] << 8 | at
+        for at in range(count):
+            newer = 0
+            for other in range(count):
+                newer += own_times[other] > own_times[at]
+            places[np.uintp(newer)] = unsorted[at]
+    return count
+
+
 @compiled
 def note_latest(events: History, average: int, latest: Latest) -> None:
     """Bring each owner's latest ratings up to date with events or, if empty, a whole history."""
+    longest = (events.starts[1:] - events.starts[:-1]).max()
+    _note(events, average, latest, np.empty((3, longest + 1), np.int64))
+
+
+@inner
+def _note(events: History, average: int, latest: Latest, scratch: Int64s) -> None:
     room = latest.shape[1]
     for owner, own in enumerate(latest):
         start, end = events.starts[owner], events.starts[owner + 1]
@@ -73,16 +102,15 @@ def note_latest(events: History, average: int, latest: Latest) -> None:
         for entry in own:
             if entry["other"] != _FREE:
                 floor = _order(entry["time"], entry["other"], entry["value"], average)
-                at = start + np.searchsorted(events.others[start:end], entry["other"])
-                if at == end or events.others[at] != entry["other"]:
+                found = start + np.searchsorted(events.others[start:end], entry["other"])
+                if found == end or events.others[found] != entry["other"]:
                     own[filled] = entry
                     filled += 1
-        cutoff = _cutoff(events.times[start:end], events.values[start:end], room)
-        for at in range(start, end):
-            if events.times[at] < cutoff:
-                continue
+        count = _newest_first(events.times[start:end], events.values[start:end], room, scratch)
+        for index in range(count):
+            at = np.uintp(start + scratch[0, index])
             order = _order(events.times[at], events.others[at], events.values[at], average)
-            if order < floor or np.isnan(events.values[at]):
+            if order < floor:
                 continue
             place = filled
             while place:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from foldin.ids import Kind
 from foldin.snapshot import Snapshot, as_vectors
 from foldin.solver.problem import Problem, solve_costs
 
-_JOB_NANOSECONDS = 5_000_000
+_JOB_NANOSECONDS = 12_000_000
 
 
 def long_history(rank: int) -> int:
@@ -67,16 +66,23 @@ class Solving:
     def from_history(self, at: Int64s) -> None:
         history = self._whole_history(at)
         solutions, _, _ = self._problem.solve(history.rows)
-        self.after.vectors[at] = self._vectors(solutions, self._latest(history, mood.LATEST))
+        self.after.vectors[at] = self._vectors(solutions, self._latest(history, self._latest_kept))
 
     def _start_sums(self, at: Int64s) -> None:
         history, sums = self._whole_history(at), self._problem.zero_sums(len(at))
         self._problem.add(history.rows, sums)
         # Twice as many as count, so that a delete seldom calls for a look at the whole history.
-        self._from_sums(at, sums, self._latest(history, 2 * mood.LATEST))
+        self._from_sums(at, sums, self._latest(history, 2 * self._latest_kept))
 
     def _update_sums(self, at: Int64s) -> None:
-        sums, latest = (np.array(part) for part in zip(*self.before.summaries[at], strict=True))
+        sums, latest = (
+            self._problem.zero_sums(len(at)),
+            mood.no_latest(len(at), 2 * self._latest_kept),
+        )
+        for array, parts in zip(
+            (sums, latest), zip(*self.before.summaries[at], strict=True), strict=True
+        ):
+            array.reshape(-1)[:] = np.frombuffer(b"".join(parts), array.dtype)
         events = select(self.events, self.events.owners[at])
         self._problem.remove(select(self.replaced, events.owners).rows, sums)
         self._problem.add(events.rows, sums)
@@ -87,17 +93,16 @@ class Solving:
         self._from_sums(at, sums, latest)
 
     def _from_sums(self, at: Int64s, sums: Doubles, latest: mood.Latest) -> None:
-        # Copies, because a view would keep the whole batch's arrays alive.
-        summaries: Any = zip(map(np.copy, sums), map(np.copy, latest), strict=True)
+        # As bytes: a view would keep the whole batch's arrays alive.
+        summaries = ((own.tobytes(), few.tobytes()) for own, few in zip(sums, latest, strict=True))
         self.after.summaries[at] = np.fromiter(summaries, object, len(at))
         changed = self.after.changes[at] > 0
         vectors = self._vectors(self._problem.solve_sums(sums), latest)
         self.after.vectors[at[changed]] = vectors[changed]
 
     def _latest(self, history: History, room: int) -> mood.Latest:
-        follows = self.kind == "user" and self.snapshot.facts.recipe.follows_mood
-        latest = mood.no_latest(len(history.owners), room * follows)
-        if follows:
+        latest = mood.no_latest(len(history.owners), room)
+        if room:
             mood.note_latest(history, self._average_row, latest)
         return latest
 
@@ -108,6 +113,10 @@ class Solving:
 
     def _whole_history(self, at: Int64s) -> History:
         return self.side.histories(self.events.owners[at], self.events)
+
+    @property
+    def _latest_kept(self) -> int:
+        return mood.LATEST * (self.kind == "user" and self.snapshot.facts.recipe.follows_mood)
 
     @property
     def _problem(self) -> Problem:

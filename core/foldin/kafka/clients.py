@@ -98,4 +98,5 @@ def new_producer(
         defaults |= {"on_delivery": on_delivery, "delivery.report.only.error": True}
     if "transactional_id" in required:
         defaults["transaction.timeout.ms"] = 20_000  # for which a dead worker holds readers up
+        defaults["linger.ms"] = 1  # so that records leave while the offsets are being sent
     return Producer(_configuration(settings, defaults, enable_idempotence=True, **required))

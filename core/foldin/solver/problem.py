@@ -58,7 +58,7 @@ def counterparts(means: Floats, variances: Floats | None, units: Units) -> Count
 
 def solve_costs(lengths: Int64s, rank: int) -> Int64s:
     """Roughly the nanoseconds that one core needs for histories of these lengths."""
-    return (lengths + rank) * (8 + rank * rank // 100)
+    return (lengths + rank // 2) * (10 + rank * rank // 50)
 
 
 class Penalty(NamedTuple):

@@ -16,8 +16,9 @@ from foldin.arrays import Int64s
 from foldin.compiled import in_parallel
 from foldin.forgetting import NOBODY, Forgotten
 from foldin.history import NO_HISTORY, History, starts_of
-from foldin.ids import KINDS, Kind, shards_of
+from foldin.ids import KINDS, Kind
 from foldin.parts import Parts
+from foldin.sharding import shards_of
 from foldin.snapshot import Side, Snapshot
 from foldin.solver.problem import Factors, Prior
 from foldin.store import files

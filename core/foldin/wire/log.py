@@ -1,7 +1,8 @@
 """Records of the log: many checked, stamped ratings, as columns in MessagePack."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice, pairwise, repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,13 +11,16 @@ import numpy as np
 from foldin.arrays import Int64s
 from foldin.errors import StreamError
 from foldin.events import Events, Forgets, latest_forgets
-from foldin.ids import KINDS, Ids, Kind, shards_of
-from foldin.packed import PackedNames, joined
+from foldin.ids import KINDS, Ids, Kind
+from foldin.index import taken
+from foldin.packed import PackedNames, packed
+from foldin.sharding import shards_of
 from foldin.wire.record import Record
 
 FORMAT = 1
 _MOST_BYTES = 250_000
 _MOST_FORGETS = 100
+_Column = tuple[Any, Sequence[int]]  # its data, and where each row starts
 
 
 class LogRecord(msgspec.Struct, omit_defaults=True, gc=False):
@@ -45,29 +49,38 @@ _decode = msgspec.msgpack.Decoder(LogRecord).decode
 
 def pack(events: Events, shards: int, sent: int = 0) -> Iterator[tuple[int, bytes]]:
     """Each event twice: for the shard of its user and for the shard of its item."""
-    names = {kind: list(map(str.encode, events.ids(kind).names)) for kind in KINDS}
-    users, items = (np.array(names[kind], object)[events.ids(kind).codes] for kind in KINDS)
-
-    def encoded(kind: Kind, rows: Int64s) -> bytes:
-        values, times, origins = (
-            column[rows].tobytes() for column in (events.values, events.times, events.origins)
-        )
-        ids = joined(users[rows].tolist()), joined(items[rows].tolist())
-        return _encode(LogRecord(FORMAT, kind, *ids, values, times, origins, sent))
-
+    names = {kind: PackedNames(packed(events.ids(kind).names)) for kind in KINDS}
     for kind in KINDS:
-        owners = events.ids(kind)
-        shard_of = shards_of(owners.names, shards)[owners.codes].astype(np.int16)
+        shard_of = shards_of(names[kind], shards)[events.ids(kind).codes].astype(np.int16)
         order = np.argsort(shard_of, kind="stable")
+        encoded = partial(_encoded, kind, sent, _columns(events, names, order))
         bounds = shard_of[order].searchsorted(np.arange(shards + 1)).tolist()
         for shard, (start, end) in enumerate(pairwise(bounds)):
-            waiting = [order[start:end]] if start < end else []
-            while waiting:
-                if len(data := encoded(kind, rows := waiting.pop())) <= _MOST_BYTES:
-                    yield shard, data
-                else:
-                    waiting += np.array_split(rows, len(data) // _MOST_BYTES + 1)
+            if start < end:
+                yield from zip(repeat(shard), encoded(start, end))
     yield from _pack_forgets(events.forgets, shards, sent)
+
+
+def _columns(events: Events, names: dict[Kind, PackedNames], order: Int64s) -> list[_Column]:
+    ids = (taken(np.frombuffer(names[k].data, np.uint8), events.ids(k).codes[order]) for k in KINDS)
+    numbers = (column[order] for column in (events.values, events.times, events.origins))
+    return [
+        *((text.data, starts.data) for text, starts in ids),
+        *((column.data, range(len(order) + 1)) for column in numbers),
+    ]
+
+
+def _encoded(
+    kind: Kind, sent: int, columns: list[_Column], start: int, end: int
+) -> Iterator[bytes]:
+    """In halves, if it is too large."""
+    users, items, values, times, origins = (data[at[start] : at[end]] for data, at in columns)
+    data = _encode(LogRecord(FORMAT, kind, users, items, values, times, origins, sent))
+    if len(data) <= _MOST_BYTES:
+        yield data
+    else:
+        for half in pairwise([start, (start + end) // 2, end]):
+            yield from _encoded(kind, sent, columns, *half)
 
 
 def _pack_forgets(forgets: Forgets, shards: int, sent: int) -> Iterator[tuple[int, bytes]]:

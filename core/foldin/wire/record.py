@@ -1,6 +1,7 @@
 """A Kafka record, as far as foldin reads it."""
 
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 
 class Record(Protocol):
@@ -11,3 +12,8 @@ class Record(Protocol):
     def key(self) -> bytes | None: ...
     def value(self) -> bytes | None: ...
     def headers(self) -> list[tuple[str, bytes | None]] | None: ...
+
+
+def asked(records: Sequence[Record], method: str) -> Iterator[Any]:
+    """Each one's answer. They are of one type, so the method is looked up once."""
+    return map(getattr(type(records[0]), method), records) if records else iter(())

@@ -7,10 +7,11 @@ import numpy as np
 from foldin.arrays import Floats
 from foldin.events import FOLD_IN_START
 from foldin.fold.state import State
-from foldin.ids import KINDS, OTHER, Ids, Kind, numbered
+from foldin.ids import KINDS, OTHER, Ids, Kind
 from foldin.model import Model
 from foldin.ranking import predicted_ratings
 from foldin.ratings import Ratings
+from foldin.sharding import numbered
 from foldin_evaluate.results import Cell, Section, Table
 from foldin_evaluate.study import FEWEST_PER_ID, KNOWN_PER_ID, Arrivals, Report, Study, mean_rmse
 

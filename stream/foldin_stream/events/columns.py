@@ -1,14 +1,13 @@
 """Picking each role's cells out of a batch's keys and values."""
 
 from collections.abc import Sequence
-from operator import methodcaller
 from typing import Any
 
 from msgspec import UNSET
 
 from foldin.event_fields import KEY, ROLES, EventFields, Role
 from foldin.wire.ratings import BadEventError
-from foldin.wire.record import Record
+from foldin.wire.record import Record, asked
 from foldin_stream.events.documents import Documents, Faults, each
 from foldin_stream.events.schemas import MAGIC, Schemas
 
@@ -27,10 +26,10 @@ class Picker:
         self.values, self._schemas = Documents(self._in_value, schemas), schemas
 
     def columns(self, records: Sequence[Record]) -> tuple[dict[Role, list[Any]], Faults]:
-        documents, faults = self.values.read(list(map(methodcaller("value"), records)))
+        documents, faults = self.values.read(list(asked(records, "value")))
         found = {path: self.values.column(documents, path) for path in self._in_value}
         if len(found) < len(self._paths):
-            found |= self._of_keys([record.key() for record in records])
+            found |= self._of_keys(list(asked(records, "key")))
         columns = {
             role: _first_filled([found[path] for path in self._fields.paths(role)], len(records))
             for role in ROLES

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
-from operator import itemgetter, methodcaller
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from foldin.settings import Settings
 from foldin.store import Manifest
 from foldin.times import show_time
 from foldin.wire.ratings import MOST_AHEAD, BadEventError
-from foldin.wire.record import Record
+from foldin.wire.record import Record, asked
 from foldin_stream.events import cells
 from foldin_stream.events.columns import Picker
 from foldin_stream.events.documents import Faults
@@ -68,7 +68,7 @@ class Decoder:
         with self.schemas.batch():
             columns, unread = self.picker.columns(records)
         names, count = self._names, len(records)
-        sent = _numbers(map(itemgetter(1), map(methodcaller("timestamp"), records)), count)
+        sent = _numbers(map(itemgetter(1), asked(records, "timestamp")), count)
         sent[sent < 0] = now
         actions, bad_ops = self._actions_of(columns["op"])
         if self._fields.null_is_delete:
@@ -83,7 +83,7 @@ class Decoder:
         # Of a record's faults, the last here is given as its reason.
         faults = bad_times | bad_values | bad_items | bad_users | bad_ops | unread
 
-        places = (_numbers(map(methodcaller(of), records), count) for of in ("partition", "offset"))
+        places = (_numbers(asked(records, of), count) for of in ("partition", "offset"))
         times, origins = stamps(times, kafka_places(*places), sent)
         good = np.ones(count, np.bool_)
         good[list(faults)] = False
