@@ -1,11 +1,14 @@
 """Fold-in's state against the float64 reference: a pure function of the set of events."""
 
+from zlib import crc32
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from foldin.events import FOLD_IN_START
+from foldin.fold.directory import Directory
 from foldin.fold.solving import long_history
 from foldin.fold.state import State
 from foldin.history import last_words
@@ -13,6 +16,7 @@ from foldin.ids import KINDS, Ids
 from foldin.index import UNKNOWN, Index
 from foldin.packed import PackedNames, packed
 from foldin.recipe import Recipe
+from foldin.sharding import shards_of
 from foldin.solver.problem import Problem
 from foldin.training import snapshot_of
 from tests.helpers import LATER, as_ratings, as_tuples, random_events
@@ -99,6 +103,30 @@ def test_the_index_finds_what_a_list_would(known, asked):
     rows = Index.of(packed(known)).find(Ids.listed(asked))
     assert rows.tolist() == [known.index(name) if name in known else UNKNOWN for name in asked]
     assert list(PackedNames(packed(asked))) == asked
+
+
+@given(st.lists(st.lists(st.text("u1\0ÿ😀", min_size=1, max_size=3), max_size=30), max_size=6))
+def test_newcomers_get_the_next_rows_and_shards_are_crc32(snapshot, batches):
+    directory, every = Directory(snapshot.sides["user"]), list(snapshot.sides["user"].ids)
+    for batch in batches:
+        found = [every.index(name) if name in every else UNKNOWN for name in batch]
+        assert directory.find(Ids.listed(batch)).tolist() == found
+        every += [name for name in dict.fromkeys(batch) if name not in every]
+        rows = directory.enter(Ids.listed(batch))
+        assert (rows.tolist(), directory.ids(rows)) == (list(map(every.index, batch)), batch)
+        assert shards_of(batch, 999).tolist() == [crc32(n.encode()) * 999 >> 32 for n in batch]
+
+
+def test_grouping_on_threads_keeps_the_last_words():
+    random, size = np.random.default_rng(0), 400_000
+    owners, others = random.integers(0, 700, (2, size), np.int32)
+    times = random.permutation(size)
+    history = last_words(owners, others, times.astype(np.float32), times, -times)
+    latest = np.full((700, 700), -1)
+    np.maximum.at(latest, (owners, others), times)
+    assert np.array_equal(np.nonzero(latest >= 0), (history.owner_of_each(), history.others))
+    for column in history.values, history.times, -history.origins:
+        assert np.array_equal(column, latest[latest >= 0])
 
 
 def test_three_ratings_by_one_user_in_one_batch_are_one_update(snapshot):

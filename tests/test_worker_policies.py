@@ -9,13 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foldin import Ratings
 from foldin.fold.state import State
 from foldin.kafka.needs import topic_specs
 from foldin.settings import Names, Settings
 from foldin.store import Store
 from foldin.times import NO_TIME
-from foldin.wire.log import Entry, as_events, pack, unpack
+from foldin.wire.log import Entry, as_events, count_events, pack, unpack
 from foldin_cli.logs import Lines
+from foldin_stream.batch import Batch
 from foldin_stream.events.decoding import Decoder
 from foldin_stream.gaps import Gap
 from foldin_stream.health import KAFKA, Health
@@ -105,6 +107,21 @@ def test_fold_notices_a_log_record_that_is_skipped_or_repeated(snapshot, tmp_pat
     manifest = Store(tmp_path).promote(snapshot, None, 1, None)
     shards = Shards(manifest, State.of(snapshot), {0: Committed(5, None)}, "")
     assert shards.go_on_with([Entry(0, offset, None) for offset in offsets]) == fine
+
+
+@pytest.mark.parametrize(("users", "events"), [(10_000, 600), (10, 2600)])
+def test_a_batch_is_full_by_its_vectors_and_at_last_by_its_events(
+    snapshot, tmp_path, users, events
+):
+    manifest = Store(tmp_path).promote(snapshot, None, 1, None)
+    shards = Shards(manifest, State.of(snapshot), {0: Committed(0, None)}, "")
+    batch = Batch(most_floats=1000 * (manifest.facts.recipe.rank + 16))
+    for start in range(0, 10_000, 100):
+        ratings = Ratings([n % users for n in range(start, start + 100)], ["i"] * 100, [1] * 100)
+        entries = [unpack(FakeRecord(data)) for _, data in pack(ratings.stamped(0), 1)]
+        if batch.is_full_with(entries, shards):
+            break
+    assert count_events(batch.entries) == 2 * events
 
 
 def test_a_batch_leaves_nothing_for_the_collector(snapshot):

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from foldin.cores import usable_cores
 from foldin.errors import FoldinError
 from foldin_cli.commands import forgetting, models, offline, setting_up, streaming, trying
 from foldin_cli.logs import report_failure, start_logging
@@ -46,6 +47,7 @@ def _options(
 
 
 def main() -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))  # for Arrow and BLAS
     start_logging()
     for number in (signal.SIGTERM, signal.SIGHUP):
         # An exception, so that children are stopped and scratch folders removed.

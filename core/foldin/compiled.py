@@ -1,9 +1,11 @@
 """Compiling loops with numba, and spreading them over threads."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -11,11 +13,13 @@ import numba
 import numpy as np
 
 from foldin.arrays import Int64s
+from foldin.cores import usable_cores
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+_WORTH_THREADS, _LONGEST_JOB = 1_500_000, 10_000_000  # nanoseconds
 _thread_limit = ContextVar("thread_limit", default=0)
 
 
@@ -43,7 +47,12 @@ def reordering(function: Function) -> Function:
 
 def thread_count() -> int:
     """The cores that this process may use, or NUMBA_NUM_THREADS, unless limited."""
-    return _thread_limit.get() or int(numba.config.NUMBA_NUM_THREADS)
+    return _thread_limit.get() or _own_threads()
+
+
+@cache
+def _own_threads() -> int:
+    return int(os.environ.get("NUMBA_NUM_THREADS") or usable_cores())
 
 
 @contextmanager
@@ -57,16 +66,17 @@ def threads(count: int) -> Iterator[None]:
 
 def in_parallel(function: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     """Map over threads that live only for this call, which is safe to nest and to fork."""
-    if len(jobs) < 2 or thread_count() == 1:
+    if len(jobs) < 2 or (count := thread_count()) == 1:
         return [function(job) for job in jobs]
-    with ThreadPoolExecutor(thread_count()) as pool:
+    with ThreadPoolExecutor(count, initializer=_thread_limit.set, initargs=(count,)) as pool:
         return list(pool.map(function, jobs))
 
 
-def split_by_cost(costs: Int64s, budget: int) -> list[slice]:
-    """Cut a sequence into consecutive slices that each cost about `budget`."""
-    if costs.sum() <= budget:
-        return [slice(0, len(costs))]
-    spent = np.cumsum(costs)
-    cuts = np.searchsorted(spent, np.arange(budget, spent[-1], budget), side="right")
-    return [slice(*bounds) for bounds in pairwise(sorted({0, *cuts.tolist(), len(costs)}))]
+def split_into_jobs(nanoseconds: Int64s) -> list[slice]:
+    """Cut a sequence into consecutive slices of about equal cost, as many for each thread."""
+    spent = np.cumsum(nanoseconds)
+    if not len(spent) or spent[-1] < _WORTH_THREADS:
+        return [slice(0, len(spent))]
+    jobs = thread_count() * -(-spent[-1] // (thread_count() * _LONGEST_JOB))
+    cuts = spent.searchsorted(np.arange(1, jobs) * (spent[-1] // jobs), side="right")
+    return [slice(*bounds) for bounds in pairwise(sorted({0, *cuts.tolist(), len(spent)}))]

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.arrays import Bools, Floats, Int32s, Int64s
-from foldin.compiled import compiled, in_parallel, inner
+from foldin.compiled import compiled, in_parallel, inner, thread_count
 from foldin.events import Events
 from foldin.ids import Ids, Kind
 from foldin.located import Located
 from foldin.solver.kernel import Rows
 
-_AT_ONCE = 200_000
+_AT_ONCE = 100_000
 
 
 class History(NamedTuple):
@@ -96,7 +96,7 @@ def last_words(
     keys, other_bits, row_bits = _keys(owners, others)
     order = keys[:0]
     if row_bits:
-        keys.sort()
+        _sort(keys)
     else:
         keys = keys[order := np.argsort(keys)]
     grouped, starts, kept_others = _keep_latest(keys, other_bits, row_bits, order, times, origins)
@@ -105,6 +105,14 @@ def last_words(
     spans = [slice(start, start + _AT_ONCE) for start in range(0, size, _AT_ONCE)]
     in_parallel(lambda span: _take(values, times, origins, *(own[span] for own in kept)), spans)
     return History(grouped, starts, kept_others, *kept)
+
+
+def _sort(keys: Int64s) -> None:
+    if len(keys) < 2 * _AT_ONCE or thread_count() == 1:
+        keys.sort()
+    else:
+        keys.partition(middle := len(keys) // 2)
+        in_parallel(np.ndarray.sort, [keys[:middle], keys[middle:]])
 
 
 @compiled

@@ -137,8 +137,11 @@ def _search(
     rows, homes = np.full(len(wanted), UNKNOWN, np.int32), np.empty(_AT_ONCE, np.int64)
     if len(known):
         _look_up(Index(known, known_starts, slots, seed), text, starts, wanted, rows, homes)
-    rows = rows[codes] if by_name else rows
-    return rows, np.count_nonzero(rows == UNKNOWN)
+    found, unknown = np.empty(len(codes), np.int32), 0
+    for at, code in enumerate(codes):
+        found[at] = rows[np.uintp(code if by_name else at)]
+        unknown += found[at] == UNKNOWN
+    return found, unknown
 
 
 @inner
@@ -174,7 +177,7 @@ def _complete(
     index, starts = Index(known, known_starts, slots, seed), _starts(text)
     by_name = np.full(len(starts), UNKNOWN, np.int32)
     for at, name in enumerate(codes):
-        if rows[at] == UNKNOWN and by_name[name] == UNKNOWN:
+        if min(rows[at], by_name[np.uintp(name)]) == UNKNOWN:
             start, stop = starts[name], starts[name + 1]
             slot = _slot(index, _home(index, text, start, stop), text, start, stop)
             if slots[slot] == UNKNOWN and add:
@@ -185,5 +188,5 @@ def _complete(
                 count += 1
             if slots[slot] != UNKNOWN:
                 by_name[name] = first_row + slots[slot]
-        rows[at] = min(rows[at], by_name[name])
+        rows[at] = min(rows[at], by_name[np.uintp(name)])
     return count

@@ -30,7 +30,7 @@ def outside(values: Floats, scale: Scale | None) -> Bools:
 
 
 def check_scale(values: Floats, scale: Scale | None) -> None:
-    if scale and (wild := outside(values, scale)).any():
+    if scale and np.count_nonzero(wild := outside(values, scale)):
         raise InputError(off_scale(values[wild.argmax()], scale))
 
 

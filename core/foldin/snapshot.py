@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from foldin.arrays import Bools, Floats, Int32s
+from foldin.compiled import compiled
 from foldin.drift.reference import Reference
 from foldin.events import Events
 from foldin.forgetting import NOBODY, Forgotten
@@ -117,12 +118,18 @@ class Snapshot:
 
 def as_vectors(kind: Kind, means: Floats, units: Units) -> Floats:
     """Fold in the mean and the biases, so that a plain dot product is the predicted rating."""
-    vectors = np.ones((len(means), means.shape[1] + 1), np.float32)
-    vectors[:, :-2] = means[:, :-1] * units.deviation**0.5
-    if kind == "user":
-        vectors[:, -2] = units.mean + units.deviation * means[:, -1]
-    else:
-        vectors[:, -1] = units.deviation * means[:, -1]
+    return _as_vectors(kind == "user", means, units.mean, units.deviation)
+
+
+@compiled
+def _as_vectors(of_users: bool, means: Floats, mean: float, deviation: float) -> Floats:
+    rank, root = means.shape[1] - 1, np.float32(deviation**0.5)
+    vectors = np.empty((len(means), rank + 2), np.float32)
+    for row in range(len(means)):
+        for column in range(rank):
+            vectors[row, column] = means[row, column] * root
+        bias = deviation * means[row, rank]
+        vectors[row, rank], vectors[row, rank + 1] = (mean + bias, 1.0) if of_users else (1.0, bias)
     return vectors
 
 

@@ -12,6 +12,7 @@ from confluent_kafka import TopicPartition
 from foldin.errors import StoreError
 from foldin.fold.state import State
 from foldin.fold.table import FoldedTable
+from foldin.fold.warm_up import warm_up
 from foldin.ids import KINDS
 from foldin.kafka.clients import new_admin, new_consumer
 from foldin.kafka.follower import Follower
@@ -71,6 +72,7 @@ class Live(Follower):
                     ends, heard = end_offsets(admin, log), time.monotonic()
 
     def _open(self) -> tuple[Manifest, State]:
+        warm_up()
         manifest = self._store.serving()
         self._opened = manifest, State.of(self._store.open(manifest, mapped=True))
         return self._opened

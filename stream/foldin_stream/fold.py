@@ -6,6 +6,7 @@ from threading import Event
 
 from confluent_kafka import Consumer, TopicPartition
 
+from foldin.fold.warm_up import warm_up
 from foldin.kafka.clients import new_consumer
 from foldin.kafka.reading import RecordsGoneError, cached_lag, receive
 from foldin.kafka.retry import TIMEOUT, committed
@@ -21,7 +22,6 @@ from foldin_stream.pace import Pace
 from foldin_stream.publisher import AbortedError, Publisher
 from foldin_stream.shards import Committed, Shards
 from foldin_stream.startup import check_published
-from foldin_stream.warm_up import warm_up
 
 _MOST_FLOATS = 30_000_000  # that one batch could oblige us to publish
 _MOST_GATHERING_SECONDS = 2.0

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from foldin.arrays import Floats, Int32s, Int64s
-from foldin.compiled import in_parallel, split_by_cost
+from foldin.compiled import in_parallel, split_into_jobs
 from foldin.history import places, starts_of
 from foldin.located import Located, compacted
 from foldin.parts import Parts
@@ -20,7 +20,6 @@ from foldin.solver.problem import Units, counterparts, solve_costs
 Matrix: TypeAlias = "scipy.sparse.csr_array[Any]"
 Task = Callable[..., tuple[Any, ...]]
 """Takes some entities' rows, their counterparts, and their share of any arrays of their own."""
-_JOB_NANOSECONDS = 5_000_000
 # A block of items needs most users' vectors, so fewer blocks mean less to send.
 _MOST_IN_ITEM_BLOCK = 25_000_000
 
@@ -132,4 +131,4 @@ def _run(
         some = Rows(starts[entities.start : entities.stop + 1], others, values)
         return task(some, table, *(array[entities] for array in own))
 
-    return in_parallel(job, split_by_cost(solve_costs(np.diff(starts), rank), _JOB_NANOSECONDS))
+    return in_parallel(job, split_into_jobs(solve_costs(np.diff(starts), rank)))

@@ -87,7 +87,7 @@ class Layers:
 
     def judge(self, events: History) -> Verdicts:
         wins, in_snapshot = against(self.base.history, events)
-        previous = in_snapshot.copy()
+        previous = in_snapshot.copy() if self.layers else in_snapshot
         for layer in self.layers:
             consult(layer.history, events, previous, wins)
         return Verdicts(wins, in_snapshot, previous)

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldin.arrays import Doubles, Floats, Int32s, Int64s
-from foldin.compiled import in_parallel, split_by_cost
+from foldin.compiled import in_parallel, split_into_jobs
 from foldin.fold import mood
 from foldin.fold.layers import Layers, States
 from foldin.history import NO_HISTORY, History, select
 from foldin.ids import Kind
 from foldin.snapshot import Snapshot, as_vectors
 from foldin.solver.problem import Problem, solve_costs
-
-_JOB_NANOSECONDS = 12_000_000
 
 
 def long_history(rank: int) -> int:
@@ -59,7 +57,7 @@ class Solving:
     def _spread(self, work: Callable[[Int64s], None], at: Int64s, lengths: Int32s | Int64s) -> None:
         if len(at) > 1:
             costs = solve_costs(lengths[at].astype(np.int64), self.snapshot.facts.recipe.rank)
-            in_parallel(work, [at[part] for part in split_by_cost(costs, _JOB_NANOSECONDS)])
+            in_parallel(work, [at[part] for part in split_into_jobs(costs)])
         elif len(at):
             work(at)
 

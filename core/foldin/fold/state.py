@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.arrays import Floats, Int32s
+from foldin.arrays import Floats, Int32s, Int64s
 from foldin.events import Events, Forgets
 from foldin.fold.directory import Directory
 from foldin.fold.layers import Layers
@@ -13,7 +13,7 @@ from foldin.fold.solving import solved_again
 from foldin.fold.step import Step, fold
 from foldin.forgetting import ERASED, NOBODY, Forgotten
 from foldin.history import NO_HISTORY, last_words
-from foldin.ids import KINDS, OTHER, Ids, Kind
+from foldin.ids import KINDS, Ids, Kind
 from foldin.index import UNKNOWN
 from foldin.located import NOTHING, Located
 from foldin.snapshot import Snapshot
@@ -42,18 +42,20 @@ class State:
         return cls(snapshot, directories, sides)
 
     def with_events(self, events: Events) -> "State":
-        state = self
-        for kind in KINDS:
-            state, _ = state.apply(kind, events)
+        state = self.forgetting(events.forgets)
+        by_user = state.locate("user", events)
+        by_item = by_user.flipped().take(state._unsettled(by_user.others))
+        for kind, located in zip(KINDS, (by_user, by_item), strict=True):
+            state, _ = state.apply_located(
+                kind, state._with_erasures(kind, located, events.forgets)
+            )
         return state
 
     def apply(self, kind: Kind, events: Events) -> tuple["State", Step | None]:
         """Apply the users' or the items' copy of some events."""
-        if not events.forgets:
-            return self.apply_located(kind, self.locate(kind, events))
         state = self.forgetting(events.forgets)
-        both = state.locate(kind, events), state.erasures(kind, events.forgets)
-        return state.apply_located(kind, Located.joined(both))
+        located = state._with_erasures(kind, state.locate(kind, events), events.forgets)
+        return state.apply_located(kind, located)
 
     def forgetting(self, forgets: Forgets) -> "State":
         """It erases events that are located from now on. `erasures` has those that it holds."""
@@ -80,15 +82,13 @@ class State:
     def locate(self, kind: Kind, events: Events) -> Located:
         """Turn ids into rows, and leave out the events of settled items."""
         events = self.forgotten.applied(self.snapshot.forgotten.applied(events))
-        owners, others = self.directories[kind].enter(events.ids(kind)), events.ids(OTHER[kind])
-        numbers = events.values, events.times, events.origins
-        if kind == "item":
-            wanted = self.snapshot.unsettled.take(owners, mode="clip").nonzero()[0]
-            if not len(wanted):
-                return NOTHING
-            owners, others = owners[wanted], Ids(others.names, others.codes[wanted])
-            numbers = events.values[wanted], events.times[wanted], events.origins[wanted]
-        return Located(owners, self.directories[OTHER[kind]].enter(others), *numbers)
+        users, numbers = events.users, (events.values, events.times, events.origins)
+        items = self.directories["item"].enter(events.items)
+        if kind == "user":
+            return Located(self.directories["user"].enter(users), items, *numbers)
+        wanted = self._unsettled(items)
+        others = self.directories["user"].enter(Ids(users.names, users.codes[wanted]))
+        return Located(items[wanted], others, *(column[wanted] for column in numbers))
 
     def apply_located(
         self, kind: Kind, events: Located, solve: bool = True
@@ -108,3 +108,9 @@ class State:
 
     def all_rows(self, kind: Kind) -> Int32s:
         return np.arange(len(self.directories[kind]), dtype=np.int32)
+
+    def _unsettled(self, items: Int32s) -> Int64s:
+        return self.snapshot.unsettled.take(items, mode="clip").nonzero()[0]
+
+    def _with_erasures(self, kind: Kind, events: Located, forgets: Forgets) -> Located:
+        return Located.joined([events, self.erasures(kind, forgets)]) if forgets else events

@@ -27,6 +27,7 @@ from foldin.solver.lanes import (
 
 LINE = 16  # floats in a cache line
 _BLOCK_ROWS = 64
+_SUMMED_IN_FLOAT32 = 4 * _BLOCK_ROWS
 # Of the diagonal, per unknown. Under a weaker prior, rounding could leave a matrix indefinite.
 _LEAST_RIDGE = 1e-6
 
@@ -303,8 +304,8 @@ def add_sums(rows: Rows, fixed: Counterparts, sign: float, sums: Doubles) -> Non
     scratch, packed = _scratch_for(fixed), aligned_zeros(_corner(fixed.size) + LANES)
     for entity in range(len(sums)):
         end = rows.starts[entity + 1]
-        for first in range(rows.starts[entity], end, _BLOCK_ROWS):
-            _sums(rows, first, min(first + _BLOCK_ROWS, end), fixed, scratch, packed, 0)
+        for first in range(rows.starts[entity], end, _SUMMED_IN_FLOAT32):
+            _sums(rows, first, min(first + _SUMMED_IN_FLOAT32, end), fixed, scratch, packed, 0)
             for at in range(sums.shape[1]):
                 sums[entity, at] += sign * packed[at]
 

@@ -1,4 +1,4 @@
-"""Compiling fold-in's code, or loading it, before the worker asks for shards."""
+"""Compiling fold-in's code, or loading it, before the first event needs it."""
 
 import numpy as np
 
@@ -23,5 +23,7 @@ def warm_up() -> None:
     users = [0] + [1] * long_history(1)
     events = Ratings(users, range(len(users)), np.zeros(len(users))).stamped(FOLD_IN_START)
     state = State.of(Snapshot(facts, dict.fromkeys(KINDS, side)))
-    if step := state.apply("user", events)[1]:
+    after, step = state.apply("user", events)
+    if step:
         Scorer(0, state.snapshot).scored(state, {"user": step})
+        after.vectors("user", step.events.owners)
