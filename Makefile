@@ -18,17 +18,15 @@ lint: .venv/test.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: .venv/bench.installed java
-	$(BIN)/python -m benchmarks.train
-	$(BIN)/python -m benchmarks.stream
-	$(BIN)/python -m benchmarks.restart
-	$(BIN)/python -m benchmarks.soak
-	$(BIN)/python -m benchmarks.history
-	$(BIN)/python -m benchmarks.calls
-	$(BIN)/python -m benchmarks.spark
-	$(BIN)/python -m benchmarks.drift
-	$(BIN)/python -m benchmarks.top
-	$(BIN)/python -m benchmarks.serving
+TABLES := stream latency costs fold_in train retrain solver reading scaling calls
+bench: .venv/bench.installed .venv/quix/installed java
+	@set -ex; for name in $(TABLES); do $(BIN)/python -m benchmarks.$$name $(if $(REAL),--real "$(REAL)" --write); done
+	@set -ex; for name in spark restart soak drift top serving; do $(BIN)/python -m benchmarks.$$name; done
+
+.venv/quix/installed: requirements/quix.txt
+	$(PYTHON) -m venv .venv/quix
+	@.venv/quix/bin/pip install --quiet --require-hashes --no-deps -r $<
+	@touch $@
 
 java: .venv/base.installed
 	@scripts/ensure-java .venv
@@ -44,9 +42,10 @@ $(BIN)/pip:
 	@touch $@
 
 # Needs uv. The smaller sets are held to the versions of the larger ones.
-COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
-	--generate-hashes --no-header --no-annotate --group build
+PIN := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+COMPILE := $(PIN) pyproject.toml --group build
 lock:
+	$(PIN) --group quix -o requirements/quix.txt
 	$(COMPILE) --all-extras --group bench -o requirements/bench.txt
 	$(COMPILE) --all-extras --group test -c requirements/bench.txt -o requirements/test.txt
 	$(COMPILE) --all-extras -c requirements/test.txt -o requirements/image.txt

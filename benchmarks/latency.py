@@ -18,7 +18,7 @@ from foldin.settings import Settings
 from foldin.wire.ratings import encode_events
 from foldin_cli.produce import RatingsProducer
 
-RATE, SECONDS, WARM_UP_SECONDS, WITHIN = 1000, 15, 5, 3
+RATE, SECONDS, WARM_UP_SECONDS, WITHIN = 1000, 12, 4, 3
 
 
 def milliseconds(name: str, settings: Settings, events: Ratings) -> np.ndarray:
@@ -56,6 +56,7 @@ def main() -> None:
     for name, known, events in splits(100_000, ("10M", "real")):
         with broker_and_store(known) as settings:
             both = "foldin", "forwarding"
+            milliseconds("foldin", settings, events)  # warms the broker up
             runs = in_turns({who: partial(milliseconds, who, settings, events) for who in both})
         medians = (np.median(found, axis=0) for found in runs.values())
         for measure, ours, theirs in zip(("p50", "p99"), *medians, strict=True):

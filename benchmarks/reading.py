@@ -1,7 +1,5 @@
 """read_ratings on 10M rows, against pyarrow's bare read of the same rows as CSV with text ids."""
 
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +7,8 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 import pyarrow.csv
 
-from benchmarks.common import spread, trained_and_later
+from benchmarks.common import seconds, spread, trained_and_later
+from benchmarks.results import publish
 from foldin import read_ratings
 
 ROUNDS = 5
@@ -35,12 +34,6 @@ def write_files(folder: Path) -> tuple[Path, Path]:
     return commas, colons
 
 
-def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
 def main() -> None:
     text_ids = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(NAMES[:2], pa.string()))
     with TemporaryDirectory() as folder:
@@ -51,10 +44,11 @@ def main() -> None:
             "read_ratings, ::": partial(read_ratings, colons),
         }
         _warm_up, *rounds = ([*map(seconds, readers.values())] for _ in range(ROUNDS + 1))
-    print(f"{'':20}{'seconds':24}times pyarrow's")
+    rows = []
     for at, name in enumerate(readers):
         taken, ratios = [own[at] for own in rounds], [own[at] / own[0] for own in rounds]
-        print(f"{name:20}{spread(taken, '.2f'):24}{spread(ratios, '.2f')}")
+        rows.append([name, spread(taken, ".2f"), spread(ratios, ".2f") if at else ""])
+    publish("reading", ["", "Seconds", "Ratio (goal: at most 2)"], rows)
 
 
 if __name__ == "__main__":

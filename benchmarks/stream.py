@@ -1,7 +1,6 @@
 """Events a second, topic to topic at rank 32: foldin stream beside its peers, in turns."""
 
 import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 from statistics import median
@@ -10,11 +9,10 @@ import numpy as np
 
 import foldin
 from benchmarks.common import Split, in_turns, splits, spread
-from benchmarks.contenders import broker_and_store, running
+from benchmarks.contenders import Backlog, broker_and_store, running
 from benchmarks.results import Lead, publish
-from foldin.kafka.clients import new_admin, new_producer
+from foldin.kafka.clients import new_admin
 from foldin.kafka.reading import read_all
-from foldin.kafka.sending import send
 from foldin.kafka.topics import existing
 from foldin.ratings import Ratings
 from foldin.settings import Settings
@@ -23,27 +21,17 @@ from foldin.wire.ratings import encode_events
 
 WARM_UP, EVENTS, GOAL = 20_000, 1_000_000, 6
 FOR_QUIX = 60_000  # its cost for an event does not depend on the backlog
-CONTENDERS = "foldin", "plain 200000", "quix", "forwarding"
+CONTENDERS = "foldin", "plain 200000", "plain 1000000", "quix", "forwarding"
 
 
 def events_a_second(name: str, settings: Settings, events: Ratings) -> float:
-    """Events wait in an open transaction, so that producing them is outside the time."""
     events = events[: WARM_UP + FOR_QUIX] if name == "quix" else events
     with running(name, settings) as contender:
-        settings = contender.settings
-        producer = new_producer(
-            settings, transactional_id=settings.prefix, transaction_timeout_ms=600_000
-        )
-        producer.init_transactions()
+        backlog = Backlog(contender)
         for part in events[:WARM_UP], events[WARM_UP:]:
-            producer.begin_transaction()
-            send(producer, settings.names.ratings, encode_events(part))
-            producer.flush()
-            started = time.perf_counter()
-            producer.commit_transaction()
-            contender.wait_until_done()
-        rate = len(part) / (time.perf_counter() - started)
-    check(name, settings, events)
+            backlog.hold(encode_events(part))
+            rate = len(part) / backlog.release()
+    check(name, contender.settings, events)
     print(f"{name}: {rate:,.0f}", file=sys.stderr)
     return rate
 
@@ -89,11 +77,12 @@ def main() -> None:
         leads.append(Lead(f"stream, {name}", ours / max(peers), GOAL))
         own = spread([rate / 1000 for rate in rates["foldin"]], ".0f")
         others = [f"{rate / 1000:.0f}" for rate in (*peers, forwarding)]
-        rows.append([name, own, *others[:2], leads[-1], others[2], f"{ours / forwarding:.2f}"])
+        rows.append([name, own, *others[:-1], leads[-1], others[-1], f"{ours / forwarding:.2f}"])
     header = [
         "Thousand events a second",
         "foldin",
-        "NumPy",
+        "NumPy, batches of 200k",
+        "of 1M",
         "Quix and River",
         f"Lead (goal {GOAL})",
     ]

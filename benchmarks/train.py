@@ -1,67 +1,123 @@
-"""Ten sweeps at rank 50: foldin.train beside cmfrec with conjugate gradient, in turns."""
+"""Training at rank 50 to cmfrec's best hold-out RMSE, and the memory that it takes, in turns."""
 
-import argparse
-import statistics
-import time
-from collections import defaultdict
+import re
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from itertools import count
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
 
-import cmfrec
 import numpy as np
 import scipy.sparse
 from threadpoolctl import threadpool_limits
 
 import foldin
-from benchmarks.common import spread, trained_and_later
-from foldin.compiled import thread_count
-from foldin_evaluate.study import rmse
+from benchmarks.common import Split, in_turns, positions, seconds, splits, spread
+from benchmarks.results import Lead, publish
+from foldin.cores import usable_cores
 
-RANK, SWEEPS = 50, 10
+RANK, GOAL, ITERATIONS, NEAR_ENOUGH = 50, 4, 10, 1.001
+# λ alone and λ times the count. The search starts in the middle, and goes on while it gains.
+GRIDS = {False: (10.0, 15.0, 22.0, 33.0, 50.0, 75.0), True: (0.02, 0.03, 0.045, 0.067, 0.1, 0.15)}
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def ours(arrays: Arrays, sweeps: int) -> Callable[[], foldin.Model]:
+    ratings = foldin.Ratings(*arrays)
+    return lambda: foldin.train(ratings, RANK, sweeps)
+
+
+def theirs(arrays: Arrays, iterations: int, strength: float, scaled: bool) -> Callable[[], object]:
+    """With its quickest settings: float32, one BLAS thread, no final Cholesky step."""
+    import cmfrec
+
+    matrix = scipy.sparse.coo_matrix((arrays[2], arrays[:2]))
+    quickest = {"finalize_chol": False, "precompute_for_predictions": False}
+    model = cmfrec.CMF(
+        RANK, strength, scale_lam=scaled, niter=iterations, nthreads=usable_cores(), **quickest
+    )
+
+    def fit() -> object:
+        with threadpool_limits(1, user_api="blas"):
+            return model.fit(matrix)
+
+    return fit
+
+
+def lowest(error_at: Callable[[float], float], grid: tuple[float, ...]) -> float:
+    at = len(grid) // 2
+    step = -1 if error_at(grid[at - 1]) < error_at(grid[at]) else 1
+    while 0 <= at + step < len(grid) and error_at(grid[at + step]) < error_at(grid[at]):
+        at += step
+    return grid[at]
+
+
+def race(split: Split) -> tuple[list[object], Lead]:
+    name, known, held = split[0], split[1], split[2][:100_000]
+    arrays, pairs = (*positions(known, known), known.values), positions(held, known)
+
+    @cache
+    def error(contender: Callable[..., Callable], *settings: object) -> float:
+        predicted = np.nan_to_num(contender(arrays, *settings)().predict(*pairs), nan=3.5)
+        clipped = predicted.clip(known.values.min(), known.values.max())
+        print(name, *settings, found := float(np.mean((clipped - held.values) ** 2) ** 0.5))
+        return found
+
+    tuned = [
+        (lowest(lambda strength, s=scaled: error(theirs, ITERATIONS, strength, s), grid), scaled)
+        for scaled, grid in GRIDS.items()
+    ]
+    best = min(tuned, key=lambda settings: error(theirs, ITERATIONS, *settings))
+    target, iterations = error(theirs, ITERATIONS, *best), ITERATIONS
+    while error(theirs, iterations - 1, *best) <= NEAR_ENOUGH * target:
+        iterations -= 1
+    sweeps = next(sweeps for sweeps in count(1) if error(ours, sweeps) <= target)
+    fits = {"foldin": ours(arrays, sweeps), "cmfrec": theirs(arrays, iterations, *best)}
+    runs = in_turns({who: lambda fit=fit: seconds(fit) for who, fit in fits.items()})
+    lead = Lead(f"train, {name}", median(runs["cmfrec"]) / median(runs["foldin"]), GOAL)
+    own = f"{spread(runs['foldin'], '.2f')}, {sweeps} sweeps, {error(ours, sweeps):.3f}"
+    peer = f"{spread(runs['cmfrec'], '.2f')}, {iterations} iterations, {target:.3f}"
+    return [name, own, peer, f"{best[0]:g}{' times the count' * best[1]}", lead], lead
+
+
+def megabytes(contender: Callable[..., Callable], arrays: Arrays, *settings: object) -> list[int]:
+    """In a process of its own, on Linux: before the call, and at its peak."""
+
+    def now(field: str) -> int:
+        return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) >> 10
+
+    contender([column[:9999] for column in arrays], *settings)()  # loads the code
+    fit = contender(arrays, *settings)
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before = now("VmRSS")
+    fit()
+    return [before, now("VmHWM")]
+
+
+def weigh(known: foldin.Ratings) -> None:
+    arrays, found = (*positions(known, known), known.values), []
+    for contender, *settings in (ours, 2), (theirs, 2, 30.0, False):
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            before, peak = pool.submit(megabytes, contender, arrays, *settings).result()
+        found.append((peak - before, peak))
+    names = "Added by the call", "The whole process"
+    rows = [
+        [name, f"{a:,}", f"{b:,}", f"{a / b:.1f}"] for name, a, b in zip(names, *found, strict=True)
+    ]
+    leads = [Lead("memory added by train, 20M", found[1][0] / found[0][0], 1)]
+    publish("memory", ["Peak MiB", "foldin", "cmfrec", "Ratio (goal: at most 1)"], rows, leads)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1.0, help="share of 10M ratings")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    known, held = trained_and_later(100_000, arguments.scale)
-    # Both start from the same integer arrays. cmfrec's matrix is built outside its time.
-    users, items = known.users.codes, known.items.codes
-    held_users, held_items = (np.array([int(i[1:]) for i in c]) for c in (held.users, held.items))
-    shape = len(known.users.names), len(known.items.names)
-    matrix = scipy.sparse.coo_matrix((known.values, (users, items)), shape)
-
-    def ours() -> Callable[..., np.ndarray]:
-        ratings = foldin.Ratings(users, items, known.values)
-        return foldin.train(ratings, rank=RANK, sweeps=SWEEPS).predict
-
-    def theirs(blas_threads: int) -> Callable[..., np.ndarray]:
-        quickest = {"use_cg": True, "finalize_chol": False, "precompute_for_predictions": False}
-        model = cmfrec.CMF(
-            RANK, niter=SWEEPS, use_float=True, nthreads=thread_count(), verbose=False, **quickest
-        )
-        with threadpool_limits(blas_threads, user_api="blas"):
-            return model.fit(matrix).predict
-
-    contenders = {
-        "foldin": ours,
-        "cmfrec, 1 BLAS thread": lambda: theirs(1),
-        "cmfrec, all BLAS threads": lambda: theirs(thread_count()),
-    }
-    foldin.train(known[:5000], sweeps=1)  # loads the compiled code
-    seconds, errors = defaultdict(list), {}
-    for _ in range(arguments.rounds):
-        for name, fit in contenders.items():
-            started = time.perf_counter()
-            predict = fit()
-            seconds[name].append(time.perf_counter() - started)
-            errors[name] = rmse(np.clip(predict(held_users, held_items), 0.5, 5), held)
-
-    print(f"{len(known):,} synthetic ratings, rank {RANK}, {thread_count()} threads")
-    for name in contenders:
-        print(f"{name:26} {spread(seconds[name], '.2f')} s   hold-out RMSE {errors[name]:.4f}")
-    own, *peers = map(statistics.median, seconds.values())
-    print(f"foldin is {min(peers) / own:.2f} times as fast as the faster cmfrec")
+    results = []
+    for split in splits(100_000):
+        results.append(race(split))
+        if split.name == "20M":
+            weigh(split.known)
+    header = ["Seconds, passes, RMSE", "foldin", "cmfrec", "Its λ", f"Lead (goal {GOAL})"]
+    publish("train", header, *zip(*results, strict=True))
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def wait_until_caught_up(settings: Settings, worker: Process, model: int) -> Non
         while not progress.caught_up(model):
             if worker.poll() is not None:
                 raise RuntimeError("the worker has ended")
-            time.sleep(0.2)
+            time.sleep(0.05)
 
 
 def memory(process: Process) -> dict[str, int]:

@@ -65,6 +65,10 @@ class Events:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def numbers(self) -> tuple[Floats, Int64s, Int64s]:
+        return self.values, self.times, self.origins
+
     def ids(self, kind: Kind) -> Ids:
         return self.users if kind == "user" else self.items
 

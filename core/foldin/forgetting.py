@@ -33,8 +33,7 @@ class Forgotten:
     def applied(self, events: Events) -> Events:
         if not self.times:
             return events
-        stamped = events.values, events.times, events.origins
-        values, times, origins = erased(*stamped, self.until(events.users))
+        values, times, origins = erased(*events.numbers, self.until(events.users))
         return replace(events, values=values, times=times, origins=origins)
 
     @cached_property

@@ -1,6 +1,6 @@
 """The last word on each pair, grouped by owner: a user with its items, or the reverse."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,7 +101,7 @@ def last_words(
         keys = keys[order := np.argsort(keys)]
     grouped, starts, kept_others = _keep_latest(keys, other_bits, row_bits, order, times, origins)
     size = len(kept_others)
-    kept = np.empty(size, np.float32), np.empty(size, np.int64), keys[:size]
+    kept: Any = np.empty(size, np.float32), np.empty(size, np.int64), keys[:size]
     spans = [slice(start, start + _AT_ONCE) for start in range(0, size, _AT_ONCE)]
     in_parallel(lambda span: _take(values, times, origins, *(own[span] for own in kept)), spans)
     return History(grouped, starts, kept_others, *kept)

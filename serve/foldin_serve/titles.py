@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 
 from foldin.errors import InputError
-from foldin.files.layout import SEPARATORS, roles_of
+from foldin.files.columns import roles_of
+from foldin.files.layout import SEPARATORS
 from foldin.places import failing_as, place
 
 _HEAD_LINES = 30

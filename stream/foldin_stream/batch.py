@@ -23,8 +23,8 @@ class Batch:
         self._unexamined += entries
         self._copies += (copies := count_events(entries))
         self._vectors += copies
-        if self._vectors <= most:
-            return self._copies > _COPIES_FOR_EACH_VECTOR * most
+        if (too_many := self._copies > _COPIES_FOR_EACH_VECTOR * most) or self._vectors <= most:
+            return too_many
         for kind, events in shards.locate(self._unexamined).items():
             self._owners[kind] = np.union1d(self._owners[kind], events.owners)
         self._unexamined, self._vectors = [], sum(map(len, self._owners.values()))

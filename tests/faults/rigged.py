@@ -76,7 +76,11 @@ def set_tripwires():
 
 
 def intake_commits_first():
-    wrap(intake.Intake, "_forward", lambda self, _: self._commit())
+    def commit(self, _):
+        self._note_offsets(self._positions())
+        self._commit()
+
+    wrap(intake.Intake, "_forward", commit)
 
 
 def fold_commits_first():

@@ -48,6 +48,8 @@ def spark_engine(settings: Settings) -> Iterator[Engine]:
     except (Py4JError, PySparkException) as error:
         cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
         raise FoldinError(f"Spark: {_gist(str(cause))}") from None
+    except ConnectionError as error:  # this process can never reach Spark again
+        raise OSError(error.errno, error.strerror, "Spark's Java process has ended") from None
     finally:
         if signal.getsignal(signal.SIGINT) is not on_interrupt:
             signal.signal(signal.SIGINT, on_interrupt)

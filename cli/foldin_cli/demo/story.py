@@ -1,5 +1,6 @@
 """What the demo shows, in order."""
 
+import os
 import socket
 import time
 import uuid
@@ -8,8 +9,8 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-import msgspec
 import numpy as np
 
 import foldin
@@ -45,8 +46,11 @@ def run_demo(ratings: Ratings | None, settings: Settings, once: bool) -> None:
         with working("Starting Apache Kafka"):
             broker = stack.enter_context(running_broker(folder / "kafka"))
         print(f"1. Kafka is running at {broker.bootstrap}.")
-        where = {"store": str(folder / "store"), "bootstrap": broker.bootstrap}
-        settings = msgspec.structs.replace(settings, **where)
+        # Nothing that is set for a real deployment applies here, nor in the child processes.
+        for name in [name for name in os.environ if name.startswith("FOLDIN_")]:
+            del os.environ[name]
+        chosen: dict[str, Any] = {"engine": settings.engine, "items": settings.items}
+        settings = Settings(str(folder / "store"), broker.bootstrap, **chosen)
 
         with sweeping(f"Training on the {settings.engine} engine") as on_sweep:
             facts = jobs.train(settings, [older], on_sweep).facts

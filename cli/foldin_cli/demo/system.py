@@ -1,6 +1,5 @@
 """Running foldin commands, with a producer before them and a replica behind them."""
 
-import os
 import subprocess
 import sys
 import time
@@ -43,8 +42,7 @@ class System:
         config.write_text(f'engine = "{settings.engine}"\ncool_down_minutes = 0.25')
         command = [sys.executable, "-m", "foldin_cli", name, *arguments, "--log-format", "text"]
         command += ["--store", settings.store, "--bootstrap", settings.bootstrap]
-        env = {key: value for key, value in os.environ.items() if not key.startswith("FOLDIN_")}
-        child = child_process([*command, "--config", str(config)], self._log(name), env=env)
+        child = child_process([*command, "--config", str(config)], self._log(name))
         self._commands[name] = self._stack.enter_context(child)
 
     def report(self) -> Report:

@@ -8,8 +8,6 @@ from foldin.errors import InputError
 from foldin.files.columns import NEEDED, Chosen, all_roles_of, candidates, roles_of
 from foldin.files.spellings import NUMBER
 
-__all__ = ["SEPARATORS", "SPACES", "Layout", "find_layout", "roles_of"]
-
 SEPARATORS = ("::", "\t", ";", ",", "|")
 SPACES = " "
 _EXPECTED = (

@@ -82,13 +82,12 @@ class State:
     def locate(self, kind: Kind, events: Events) -> Located:
         """Turn ids into rows, and leave out the events of settled items."""
         events = self.forgotten.applied(self.snapshot.forgotten.applied(events))
-        users, numbers = events.users, (events.values, events.times, events.origins)
-        items = self.directories["item"].enter(events.items)
+        users, items = self.directories["user"], self.directories["item"].enter(events.items)
         if kind == "user":
-            return Located(self.directories["user"].enter(users), items, *numbers)
-        wanted = self._unsettled(items)
-        others = self.directories["user"].enter(Ids(users.names, users.codes[wanted]))
-        return Located(items[wanted], others, *(column[wanted] for column in numbers))
+            return Located(users.enter(events.users), items, *events.numbers)
+        # The users are looked up last, and only where they are needed.
+        own = Located(items, events.users.codes, *events.numbers).take(self._unsettled(items))
+        return own._replace(others=users.enter(Ids(events.users.names, own.others)))
 
     def apply_located(
         self, kind: Kind, events: Located, solve: bool = True

@@ -109,7 +109,10 @@ def transpose(_: Any, source: Floats, index: int, stride: int, target: Floats, t
             index = builder.add(first, builder.mul(step, step.type(number)))
             return _address(context, builder, signature, (array, index), _VECTOR)
 
-        rows = [builder.load(row_at(*args[:3], number), align=4) for number in range(LANES)]
+        rows = [
+            builder.load(row_at(args[0], args[1], args[2], number), align=4)
+            for number in range(LANES)
+        ]
         for bit in (1 << power for power in range(LANES.bit_length() - 1)):
             # Swaps this bit of a float's row number with the same bit of its column number.
             low = [lane + (LANES - bit) * bool(lane & bit) for lane in range(LANES)]
@@ -119,7 +122,7 @@ def transpose(_: Any, source: Floats, index: int, stride: int, target: Floats, t
                 for at in range(LANES)
             ]
         for number, row in enumerate(rows):
-            builder.store(row, row_at(*args[3:], args[2].type(LANES), number), align=4)
+            builder.store(row, row_at(args[3], args[4], args[2].type(LANES), number), align=4)
 
     return types.none(source, types.intp, types.intp, source, types.intp), emit
 

@@ -63,7 +63,7 @@ def pack(events: Events, shards: int, sent: int = 0) -> Iterator[tuple[int, byte
 
 def _columns(events: Events, names: dict[Kind, PackedNames], order: Int64s) -> list[_Column]:
     ids = (taken(np.frombuffer(names[k].data, np.uint8), events.ids(k).codes[order]) for k in KINDS)
-    numbers = (column[order] for column in (events.values, events.times, events.origins))
+    numbers = (column[order] for column in events.numbers)
     return [
         *((text.data, starts.data) for text, starts in ids),
         *((column.data, range(len(order) + 1)) for column in numbers),

@@ -122,7 +122,9 @@ class Decoder:
         wrong: Faults = {}
         for at in np.flatnonzero(rated & ~within).tolist():
             if np.isfinite(found[at]):
-                wrong[at] = BadEventError("off_scale", f"{field}: {off_scale(found[at], scale)}")
+                wrong[at] = BadEventError(
+                    "off_scale", f"{field}: {off_scale(found[at], scale)}".removeprefix("rating: ")
+                )
             else:
                 wrong[at] = faults.get(at) or BadEventError("bad_rating", f"{field} is {found[at]}")
         return cells.Checked(np.where(rated & within, found, np.nan).astype(np.float32), wrong)
