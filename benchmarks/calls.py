@@ -144,7 +144,7 @@ def measure(settings: Settings, folder: Path, rank: int, known: Ratings, later: 
         found |= run(["retrain"])
         found["The swap after it"] = seconds(partial(published, 2))
     found |= run(["snapshots"], ["signal-drift", "why"], ["rollback"], ["resume"])
-    sample = written(folder / "sample.csv", known[: len(known) // 30 + 20_000])
+    sample = written(folder / "sample.csv", known[: min(len(known) // 10, 100_000)])
     return found | run(["evaluate", sample, "--rank", rank, "--out", folder / "evaluation"])
 
 

@@ -21,7 +21,7 @@ from foldin.wire.ratings import encode_events
 
 WARM_UP, EVENTS, GOAL = 20_000, 1_000_000, 6
 FOR_QUIX = 60_000  # its cost for an event does not depend on the backlog
-CONTENDERS = "foldin", "plain 200000", "plain 1000000", "quix", "forwarding"
+CONTENDERS = "foldin", "plain 1000000", "quix", "forwarding"
 
 
 def events_a_second(name: str, settings: Settings, events: Ratings) -> float:
@@ -81,8 +81,7 @@ def main() -> None:
     header = [
         "Thousand events a second",
         "foldin",
-        "NumPy, batches of 200k",
-        "of 1M",
+        "NumPy",
         "Quix and River",
         f"Lead (goal {GOAL})",
     ]

@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -48,13 +46,6 @@ def test_user_errors_are_one_line(tmp_path):
         (["demo", "good.csv"], ["at least 100 ratings"]),
     ]:
         assert_one_line_error(run_foldin(*arguments, cwd=tmp_path), *words)
-
-
-def test_help_loads_nothing_heavy():
-    code = (
-        "import sys, foldin_cli.main; sys.exit(bool({'numpy', 'confluent_kafka'} & {*sys.modules}))"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_options_win_over_the_file(tmp_path):

@@ -84,8 +84,8 @@ def _distinct(pieces: list[Names]) -> Names:
 
 
 def _by_user(count: int, users: bytes, items: bytes, owners: int, events: Events) -> list[Located]:
-    rows = _rows(users, events.users), _rows(items, events.items)
-    return Located(*rows, *events.numbers).split(count, owners)
+    located = Located(_rows(users, events.users), _rows(items, events.items), *events.numbers)
+    return located.split(count, owners)
 
 
 def _rows(every: bytes, column: Ids) -> Int32s:
