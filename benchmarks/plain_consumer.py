@@ -112,7 +112,8 @@ def main(bootstrap: str, prefix: str, store: str, batch: str) -> None:
     reading = {"group.id": f"{prefix}peer", "enable.auto.commit": False}
     reading |= {"auto.offset.reset": "earliest", "queued.min.messages": max(100_000, int(batch))}
     consumer = Consumer(common | reading | {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 100})
-    producer = Producer(common | {"transactional.id": f"{prefix}peer", "linger.ms": 20})
+    writing = {"linger.ms": 20, "queue.buffering.max.messages": 2 * int(batch)}
+    producer = Producer(common | writing | {"transactional.id": f"{prefix}peer"})
     producer.init_transactions()
     consumer.subscribe([f"{prefix}ratings"])
     gc.disable()

@@ -26,7 +26,8 @@ def of_shape(users: int, items: int, count: int) -> list[str]:
     ratings = synthetic_ratings(users, items, count)
     training = typical(train := partial(foldin.train, ratings, sweeps=3), 3)
     model, names = train(), [f"u{n}" for n in range(500)]
-    ones = [Ratings([user], ["i1"], [4], [LATER]) for user in names]
+    item = ratings.items.names[np.bincount(ratings.items.codes).argmax()]  # settled in each shape
+    ones = [Ratings([user], [item], [4], [LATER]) for user in names]
     calls = (
         [partial(model.fold_in, one) for one in ones],
         [partial(model.predict, [user], ["i1"]) for user in names],

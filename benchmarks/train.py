@@ -18,9 +18,13 @@ from benchmarks.common import Split, in_turns, positions, seconds, splits, sprea
 from benchmarks.results import Lead, publish
 from foldin.cores import usable_cores
 
-RANK, GOAL, ITERATIONS, NEAR_ENOUGH = 50, 4, 10, 1.001
+RANK, GOAL, NEAR_ENOUGH = 50, 4, 1.001
+ITERATIONS, PASSES = 6, (1, 2, 3, 4, 5, 6, 8, 10, 15, 20)  # while λ is searched, and after
 # λ alone and λ times the count. The search starts in the middle, and goes on while it gains.
-GRIDS = {False: (10.0, 15.0, 22.0, 33.0, 50.0, 75.0), True: (0.02, 0.03, 0.045, 0.067, 0.1, 0.15)}
+GRIDS = {
+    False: (10.0, 15.0, 22.0, 33.0, 50.0, 75.0),
+    True: (0.013, 0.02, 0.03, 0.045, 0.067, 0.1, 0.15),
+}
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -70,7 +74,8 @@ def race(split: Split) -> tuple[list[object], Lead]:
         for scaled, grid in GRIDS.items()
     ]
     best = min(tuned, key=lambda settings: error(theirs, ITERATIONS, *settings))
-    target, iterations = error(theirs, ITERATIONS, *best), ITERATIONS
+    iterations = lowest(lambda passes: error(theirs, passes, *best), PASSES)
+    target = error(theirs, iterations, *best)
     while error(theirs, iterations - 1, *best) <= NEAR_ENOUGH * target:
         iterations -= 1
     sweeps = next(sweeps for sweeps in count(1) if error(ours, sweeps) <= target)

@@ -1,5 +1,6 @@
 import itertools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -55,6 +56,13 @@ def write_partitioned(folder, ratings):
         path.write_bytes(sink.getvalue().to_pybytes())
     (folder / "_SUCCESS").write_bytes(b"")
     return folder
+
+
+def python_of(page):
+    """The one example on a page of the manual."""
+    text = (Path(__file__).parent.parent / "docs" / page).read_text()
+    (code,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    return code
 
 
 def program(name):

@@ -178,6 +178,10 @@ def test_avro_that_would_never_end_or_overflow_the_stack(registry, decoder):
     chain = registry.avro(avro_record("Chain", user="int", next=["null", "Chain"]), "chain")
     nulls = registry.avro(avro_record("Nulls", all={"type": "array", "items": "null"}), "nulls")
     deep = chain({"user": 1, "next": None})[:5] + b"\2" * 1_000_000
+    decimal = {"type": "bytes", "logicalType": "decimal", "precision": 2, "scale": 1}
+    price = registry.avro(avro_record("Price", price=decimal), "price")({"price": Decimal(1)})
+    long = price[:5] + b"\x80\x80\x40" + b"1" * 2**19
+    assert "a decimal has 524,288 bytes" in read(decoder, long)[1][0][1]
     endless = nulls({"all": []})[:5] + b"\xfe" * 8 + b"\x7f"
     _, dead = read(decoder, chain({"user": 1, "next": {"user": 2, "next": None}}), deep, endless)
     assert [reason for reason, _ in dead] == ["bad_field", "not_its_schema", "unknown_schema"]

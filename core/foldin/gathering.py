@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.arrays import Bools, Floats, Int32s, Int64s
+from foldin.compiled import in_parallel
 from foldin.errors import InputError
 from foldin.events import Events
 from foldin.forgetting import ERASED, Forgotten, erased
@@ -69,8 +70,10 @@ def gathered(
 
 def _names_by_hash(count: int, events: Events) -> list[Names]:
     pieces: list[Names] = [{} for _ in range(count)]
-    for kind in KINDS:
-        names = np.array(list(events.ids(kind).distinct()), object)
+    for kind, used in zip(
+        KINDS, in_parallel(Ids.distinct, [events.users, events.items]), strict=True
+    ):
+        names = np.array(list(used), object)
         ranges = shards_of(names.tolist(), count)
         order = np.argsort(ranges)
         spans = pairwise(ranges[order].searchsorted(np.arange(count + 1)))
@@ -84,8 +87,8 @@ def _distinct(pieces: list[Names]) -> Names:
 
 
 def _by_user(count: int, users: bytes, items: bytes, owners: int, events: Events) -> list[Located]:
-    located = Located(_rows(users, events.users), _rows(items, events.items), *events.numbers)
-    return located.split(count, owners)
+    rows = in_parallel(lambda job: _rows(*job), [(users, events.users), (items, events.items)])
+    return Located(rows[0], rows[1], *events.numbers).split(count, owners)
 
 
 def _rows(every: bytes, column: Ids) -> Int32s:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.arrays import Bools, Floats, Int32s, Int64s
+from foldin.compiled import inner
 
 
 class Located(NamedTuple):
@@ -56,6 +57,12 @@ NOTHING = Located(
 def compacted(rows: Int32s, among: int) -> tuple[Int32s, Int32s]:
     """The distinct rows in order, and the rows as positions among those."""
     used = np.zeros(among, np.bool_)
-    used[rows] = True
+    _mark(rows, used)
     distinct = np.flatnonzero(used).astype(np.int32)
     return distinct, rows if used.all() else (used.cumsum(dtype=np.int32) - 1)[rows]
+
+
+@inner
+def _mark(rows: Int32s, used: Bools) -> None:
+    for row in rows:
+        used[np.uintp(row)] = True

@@ -24,7 +24,9 @@ class Tally(NamedTuple):
             values = values[~deleted]
         if not len(values):
             return cls()
-        mean, variance = values.mean(dtype=np.float64), values.var(dtype=np.float64)
+        mean = values.mean(dtype=np.float64)
+        parts = np.array_split(values, len(values) // _SAMPLE + 1)  # which stay in the cache
+        variance = sum(np.square(part - mean).sum() for part in parts) / len(values)
         extremes, sample = np.array([values.min(), values.max()]), _thinned(values, _SAMPLE)
         return cls(len(values), float(mean), float(variance), extremes, sample)
 

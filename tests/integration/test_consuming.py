@@ -1,7 +1,8 @@
 """The three ways to consume: a Replica, HTTP, and a mirror in Redis."""
 
+import itertools
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -11,11 +12,12 @@ import pytest
 import requests
 from redis import Redis
 
+import foldin
 from examples.mirror_to_redis import predict
 from foldin import FoldinError, Ratings, Replica
 from foldin_cli.broker.server import free_port
 from foldin_cli.processes import child_process
-from tests.helpers import LATER, as_ratings, program, random_events
+from tests.helpers import LATER, as_ratings, program, python_of, random_events
 from tests.integration.deployment import eventually
 
 EVENTS = random_events(np.random.default_rng(0), 500)
@@ -245,3 +247,16 @@ def test_the_redis_example_gives_the_same_scores(trained, model, tmp_path):
     eventually(lambda: shows(pytest.approx(expected, abs=1e-4)))
     trained.send([("a", "i1", None, LATER + 1)])
     eventually(lambda: shows(None))
+
+
+def test_the_manuals_replica_example_runs(trained):
+    trained.start()
+    code = python_of("consuming.md").replace('"localhost:9092"', "*where").replace("...", "break")
+    names = {"foldin": foldin, "where": (trained.bootstrap, trained.prefix)}
+    running = trained.cleanup.enter_context(ThreadPoolExecutor(1)).submit(exec, code, names)
+    for time in itertools.count(LATER):
+        trained.send([("ada", f"new {time}", 4, time)])
+        if wait([running], 0.2).done:
+            break
+    running.result()
+    assert names["update"].model == 1

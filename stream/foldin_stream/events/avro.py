@@ -7,17 +7,19 @@ from typing import Any
 
 import fastavro
 import fastavro._read_py
+from fastavro.read import LOGICAL_READERS
 
 from foldin.kafka.registry import Schema
 
 Named = dict[str, Any]
+_SHORT_DECIMAL, _LONGEST_DECIMAL = "foldin-decimal", 64
 
 
 def reader(schema: Schema, wanted: set[str]) -> Callable[[bytes], Any]:
     """A field that was renamed keeps a wanted name that it lists among its aliases."""
     named: Named = {}
     for text in [*schema.imports.values(), schema.text]:
-        raw = json.loads(text, object_hook=lambda node: _renamed(node, wanted))
+        raw = json.loads(text, object_hook=lambda node: _adapted(node, wanted))
         parsed = fastavro.parse_schema(raw, named)
     recursive = False
     for node in [*_within(parsed, named), *named.values()]:
@@ -38,13 +40,28 @@ def reader(schema: Schema, wanted: set[str]) -> Callable[[bytes], Any]:
     return document
 
 
-def _renamed(node: dict[str, Any], wanted: set[str]) -> dict[str, Any]:
+def _adapted(node: dict[str, Any], wanted: set[str]) -> dict[str, Any]:
+    if node.get("logicalType") == "timestamp-millis":
+        del node["logicalType"]  # the number is what is needed, and a datetime is slow to make
+    if node.get("logicalType") == "decimal":
+        node["logicalType"] = _SHORT_DECIMAL
     fields = node.get("fields", []) if node.get("type") == "record" else []
     for field in fields:
         free = wanted.intersection(field.get("aliases", [])) - {own["name"] for own in fields}
         if free and field["name"] not in wanted:
             field["name"] = min(free)
     return node
+
+
+def _decimal(data: bytes, schema: dict[str, Any], _: object) -> float:
+    """The library's own would take a minute over a megabyte of digits."""
+    if len(data) > _LONGEST_DECIMAL:
+        raise ValueError(f"a decimal has {len(data):,} bytes")
+    number, scale = int.from_bytes(data, signed=True), schema.get("scale")
+    return number / 10**scale if scale else number
+
+
+LOGICAL_READERS.update({f"{base}-{_SHORT_DECIMAL}": _decimal for base in ("bytes", "fixed")})
 
 
 def _children(node: dict[str, Any]) -> list[Any]:

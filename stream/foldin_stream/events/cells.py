@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -73,7 +72,7 @@ def _rating(cell: Any) -> float:
     with suppress(msgspec.ValidationError, OverflowError):
         if isinstance(cell, str):
             return msgspec.convert(cell.strip(), float, strict=False)
-        if type(cell) in (float, int, Decimal):
+        if type(cell) in (float, int):
             return float(cell)
     raise InputError(f"{cell!r:.40} is not a number")
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -15,7 +15,6 @@ from foldin_stream.events.schemas import MAGIC, Schemas
 
 LARGEST_EVENT = 1 << 20
 DEEPEST_EVENT = 100
-_SURELY_SHALLOW = 2 * DEEPEST_EVENT
 _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^][{}"]++', re.DOTALL)
 Faults = dict[int, BadEventError]
 
@@ -55,7 +54,7 @@ class Documents:
                 faults[at] = BadEventError(error.reason, error.detail)  # with no frames in tow
                 return None
 
-        if max(map(len, filter(None, every)), default=0) > _SURELY_SHALLOW or self._schemas.in_use:
+        if self._schemas.in_use or not _are_within_limits([*filter(None, every)]):
             return [carefully(at, None) for at in range(len(every))], faults
         return each(self._from_json, every, carefully, (ValueError, TypeError)), faults
 
@@ -99,6 +98,14 @@ def _shape(paths: list[list[str]]) -> tuple[Any, list[str]]:
         fields.append((attribute, kind, UNSET))
     rename = {attribute: name for name, attribute in names.items()}
     return msgspec.defstruct("Fields", fields, rename=rename, gc=False), attributes
+
+
+def _are_within_limits(texts: list[bytes]) -> bool:
+    """False if they have to be looked at one by one."""
+    if (longest := max(map(len, texts), default=0)) <= 2 * DEEPEST_EVENT:
+        return True
+    openings = sum(max(map(bytes.count, texts, repeat(bracket))) for bracket in b"{[")
+    return longest <= LARGEST_EVENT and openings <= DEEPEST_EVENT
 
 
 def _check_depth(text: bytes) -> None:
