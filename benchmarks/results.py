@@ -1,6 +1,7 @@
 """Putting results in docs/performance.md, and drawing how far each is from its peer."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -21,7 +22,8 @@ class Lead(NamedTuple):
     goal: float
 
     def __str__(self) -> str:
-        return f"{self.times:.2g}×" if self.times < 9.95 else f"{self.times:.0f}×"  # noqa: RUF001
+        """Rounded down, so that a miss never reads as a hit."""
+        return f"{math.floor(10 * self.times) / 10:g}×"  # noqa: RUF001
 
 
 def publish(
@@ -43,11 +45,11 @@ def publish(
         kept = DOCS / "performance.json"
         every = (json.loads(kept.read_text()) if kept.exists() else {}) | {name: leads}
         kept.write_text(json.dumps(every, indent=1, ensure_ascii=False) + "\n")
-        _draw([Lead(*lead) for own in every.values() for lead in own])
+        _draw([Lead(*lead) for _, own in sorted(every.items(), reverse=True) for lead in own])
 
 
 def _draw(leads: list[Lead]) -> None:
-    figure = Figure(figsize=(9, 1.1 + 0.27 * len(leads)), layout="constrained")
+    figure = Figure(figsize=(9.5, 1.1 + 0.27 * len(leads)), layout="constrained")
     axes, (works, times, goals) = figure.subplots(), zip(*leads, strict=True)
     for met, colour, label in (True, "#0072b2", "goal met"), (False, "#d55e00", "goal missed"):
         own = [at for at, lead in enumerate(leads) if (lead.times >= lead.goal) == met]
@@ -55,7 +57,7 @@ def _draw(leads: list[Lead]) -> None:
     axes.plot(goals, range(len(leads)), "|", color="black", markersize=13, label="goal")
     axes.axvline(1, color="#777777", linewidth=0.8)
     ticks = [tick for tick in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100) if tick < 2 * max(times)]
-    axes.set(xscale="log", xlabel="Times faster, or smaller, than the best peer")
+    axes.set(xscale="log", xlabel="Times faster, or smaller, than what it is measured beside")
     axes.set_xticks(ticks, map("{:g}".format, ticks))
     axes.set_xlim(min(1, *times, *goals) / 1.3, max(*times, *goals) * 1.3)
     axes.set_yticks(range(len(leads)), works)
