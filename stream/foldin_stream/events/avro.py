@@ -53,7 +53,7 @@ def _adapted(node: dict[str, Any], wanted: set[str]) -> dict[str, Any]:
     return node
 
 
-def _decimal(data: bytes, schema: dict[str, Any], _: object) -> float:
+def _decimal(data: bytes, schema: Any, _: object) -> float:
     """The library's own would take a minute over a megabyte of digits."""
     if len(data) > _LONGEST_DECIMAL:
         raise ValueError(f"a decimal has {len(data):,} bytes")
