@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from foldin import FoldinError
 from foldin.event_fields import EventFields
 from foldin.kafka.producing import require_own_format
-from foldin.kafka.registry import Registry, RegistryError
+from foldin.kafka.registry import Registry, RegistryError, outlasting_outages
 from foldin.settings import Settings
 from foldin.wire import avro_factors
 from foldin.wire.factors import decode_update, encode_updates
@@ -172,6 +172,14 @@ def test_an_outage_is_no_dead_letter(registry, samples, reply, monkeypatch):
         read(decoder, samples[0])
     registry.outage = None
     assert read(decoder, samples[0])[1] == []
+
+
+def test_registering_a_schema_outlasts_an_outage(registry, monkeypatch):
+    register = Registry(Settings(registry={"url": registry.url})).register_values_of
+    monkeypatch.setattr(registry, "outage", (503, "down"))
+    monkeypatch.setattr("time.sleep", lambda _: setattr(registry, "outage", None))
+    assert outlasting_outages(lambda: register("later", '"int"')) == registry.schemas[-1]["id"]
+    assert registry.outage is None
 
 
 def test_avro_that_would_never_end_or_overflow_the_stack(registry, decoder):

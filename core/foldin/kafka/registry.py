@@ -1,14 +1,13 @@
 """Asking a schema registry. Only its own "no such schema" is an answer; all else is an outage."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from foldin.errors import InputError, StreamError
-from foldin.kafka.retry import Answer, has_waited_enough
+from foldin.kafka.retry import Answer, retried
 from foldin.settings import Settings
 
 _NO_SUBJECT, _NO_SCHEMA = 40401, 40403
@@ -69,15 +68,12 @@ class Registry:
 
 
 def outlasting_outages(ask: Callable[[], Answer]) -> Answer:
-    started = time.monotonic()
-    while True:
-        try:
-            return ask()
-        except RegistryError as error:
-            if has_waited_enough(started):
-                raise
-            _log.error("waiting for %s", error)
-            time.sleep(_RETRY_SECONDS)
+    def may_pass(failure: Exception) -> bool:
+        if is_outage := isinstance(failure, RegistryError):
+            _log.error("waiting for %s", failure)
+        return is_outage
+
+    return retried(ask, may_pass, _RETRY_SECONDS)
 
 
 def _imports(client: Any, schema: Any, form: str | None) -> dict[str, str]:

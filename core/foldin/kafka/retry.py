@@ -56,15 +56,24 @@ def has_waited_enough(since: float) -> bool:
     return give_up.is_set() if give_up else time.monotonic() - since > _PATIENCE
 
 
-def patiently(ask: Callable[[], Answer]) -> Answer:
+def retried(
+    ask: Callable[[], Answer], may_pass: Callable[[Exception], bool], pause: float
+) -> Answer:
     started = time.monotonic()
     while True:
         try:
             return ask()
-        except KafkaException as failure:
-            if not is_passing(failure.args[0]) or has_waited_enough(started):
+        except Exception as failure:
+            if not may_pass(failure) or has_waited_enough(started):
                 raise
-        time.sleep(0.05)
+        time.sleep(pause)
+
+
+def patiently(ask: Callable[[], Answer]) -> Answer:
+    def may_pass(failure: Exception) -> bool:
+        return isinstance(failure, KafkaException) and is_passing(failure.args[0])
+
+    return retried(ask, may_pass, pause=0.05)
 
 
 def committed(consumer: Consumer, partitions: list[TopicPartition]) -> list[TopicPartition]:
