@@ -11,7 +11,7 @@ from foldin.events import FOLD_IN_START
 from foldin.fold.directory import Directory
 from foldin.fold.solving import long_history
 from foldin.fold.state import State
-from foldin.history import last_words
+from foldin.grouping import last_words
 from foldin.ids import KINDS, Ids
 from foldin.index import UNKNOWN, Index
 from foldin.packed import PackedNames, packed

@@ -8,7 +8,8 @@ import numpy as np
 from foldin.als.sweeps import Fit
 from foldin.arrays import Bools, Doubles, Floats, Int32s
 from foldin.gathering import Part
-from foldin.history import History, last_words, overlay
+from foldin.grouping import last_words
+from foldin.history import History, overlay
 from foldin.ids import Kind
 from foldin.located import Located
 from foldin.ranking import predicted_ratings

@@ -12,7 +12,8 @@ from foldin.corpus import Corpus
 from foldin.fold.layers import Layers
 from foldin.fold.step import fold
 from foldin.gathering import Part
-from foldin.history import History, last_words
+from foldin.grouping import last_words
+from foldin.history import History
 from foldin.ids import OTHER, Ids, Kind
 from foldin.index import UNKNOWN
 from foldin.located import Located, compacted

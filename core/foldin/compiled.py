@@ -1,16 +1,21 @@
 """Compiling loops with numba, and spreading them over threads."""
 
+import inspect
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from zlib import crc32
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from foldin.arrays import Int64s
 from foldin.cores import usable_cores
@@ -23,26 +28,43 @@ _WORTH_THREADS, _LONGEST_JOB = 1_500_000, 10_000_000  # nanoseconds
 _thread_limit = ContextVar("thread_limit", default=0)
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: object) -> Function:
     """Compile on the first call, cache the code on disk, and run without the GIL."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    # numba's cache watches only the function's own file, and is found by this name.
+    function.__qualname__ += f"_{_checksum_of_callees(function.__module__):x}"
+    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
 
 
 def inner(function: Function) -> Function:
     """The same for code that allocates nothing, which spares it counting references."""
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
+    return compiled(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
     """The same, copied into each caller, so that constant arguments cost nothing."""
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, forceinline=True)(function))
+    return compiled(function, _nrt=False, forceinline=True)
 
 
 def reordering(function: Function) -> Function:
     """The same again, free to add floats up in any order, and so several at a time."""
-    return cast(
-        Function, numba.njit(**_OPTIONS, _nrt=False, fastmath={"reassoc", "contract"})(function)
-    )
+    return compiled(function, _nrt=False, fastmath={"reassoc", "contract"})
+
+
+def also_compiled(function: Function) -> Function:
+    """Plain Python, except for a compiled caller. NumPy's large arrays get huge pages."""
+    return cast(Function, register_jitable(function))
+
+
+@cache
+def _checksum_of_callees(module: str) -> int:
+    """Of the modules from which this one has imported decorated functions, and so on."""
+    imported = vars(sys.modules[module]).values()
+    homes = {own.__module__ for own in imported if hasattr(own, "__wrapped__")}
+    return sum(
+        crc32(Path(inspect.getfile(sys.modules[home])).read_bytes(), _checksum_of_callees(home))
+        for home in homes - {module}
+        if home.startswith("foldin")
+    ) % (1 << 32)
 
 
 def thread_count() -> int:

@@ -14,7 +14,8 @@ from foldin.errors import InputError
 from foldin.events import Events
 from foldin.forgetting import NOBODY, Forgotten
 from foldin.gathering import Names, Part, Reach, gathered
-from foldin.history import History, last_words, occurrences, starts_of
+from foldin.grouping import last_words
+from foldin.history import History, occurrences, starts_of
 from foldin.ids import Kind
 from foldin.located import Located
 from foldin.parts import Parts

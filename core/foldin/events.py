@@ -30,13 +30,18 @@ def partitions_of(origins: Int64s) -> Int64s:
     return (origins >> _POSITION_BITS + 1) - 1
 
 
-def stamps(times: Int64s, places: Int64s, assumed: Int64s | int | None) -> tuple[Int64s, Int64s]:
-    """Times and origins, with the `assumed` time where there is none. Uses `places` up."""
-    places <<= 1
-    if assumed is None or not np.count_nonzero(missing := times == NO_TIME):
-        return times, places
-    places |= missing
-    return np.where(missing, assumed, times), places
+def stamps(
+    times: Int64s, places: Int64s | range, assumed: Int64s | int | None
+) -> tuple[Int64s, Int64s]:
+    """Times and origins, with the `assumed` time where there is none."""
+    if isinstance(places, range):
+        origins = np.arange(2 * places.start, 2 * places.stop, 2)
+    else:
+        origins = 2 * places
+    if assumed is None or not len(times) or times[times.argmin()] != NO_TIME:
+        return times, origins
+    origins |= (missing := times == NO_TIME)
+    return np.where(missing, assumed, times), origins
 
 
 def latest_forgets(parts: Iterable[Forgets]) -> Forgets:
@@ -48,7 +53,7 @@ def latest_forgets(parts: Iterable[Forgets]) -> Forgets:
     return latest
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Events:
     users: Ids
     items: Ids

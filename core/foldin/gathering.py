@@ -11,7 +11,8 @@ from foldin.compiled import in_parallel
 from foldin.errors import InputError
 from foldin.events import Events
 from foldin.forgetting import ERASED, Forgotten, erased
-from foldin.history import NO_HISTORY, History, against, last_words, occurrences, overlay, places
+from foldin.grouping import last_words
+from foldin.history import NO_HISTORY, History, against, occurrences, overlay, places
 from foldin.ids import KINDS, Ids, Kind
 from foldin.index import UNKNOWN, Index
 from foldin.located import Located

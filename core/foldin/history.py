@@ -5,13 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldin.arrays import Bools, Floats, Int32s, Int64s
-from foldin.compiled import compiled, in_parallel, inner, thread_count
+from foldin.compiled import also_compiled, compiled, inner
 from foldin.events import Events
 from foldin.ids import Ids, Kind
 from foldin.located import Located
 from foldin.solver.kernel import Rows
-
-_AT_ONCE = 100_000
 
 
 class History(NamedTuple):
@@ -73,6 +71,9 @@ class History(NamedTuple):
         return History(self.owners[left], starts_of(counts[left]), *columns)
 
 
+Fields = tuple[Int32s, Int64s, Int32s, Floats, Int64s, Int64s]
+"""`history[:]`, which compiled code takes and gives in less than half the time."""
+
 NO_HISTORY = History(
     np.empty(0, np.int32),
     np.zeros(1, np.int64),
@@ -87,93 +88,6 @@ def starts_of(lengths: Int32s | Int64s) -> Int64s:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
-
-
-def last_words(
-    owners: Int32s, others: Int32s, values: Floats, times: Int64s, origins: Int64s
-) -> History:
-    """Group events by owner, and keep the one with the greatest stamp of each pair."""
-    keys, other_bits, row_bits = _keys(owners, others)
-    order = keys[:0]
-    if row_bits:
-        _sort(keys)
-    else:
-        keys = keys[order := np.argsort(keys)]
-    grouped, starts, kept_others = _keep_latest(keys, other_bits, row_bits, order, times, origins)
-    size = len(kept_others)
-    kept: Any = np.empty(size, np.float32), np.empty(size, np.int64), keys[:size]
-    spans = [slice(start, start + _AT_ONCE) for start in range(0, size, _AT_ONCE)]
-    in_parallel(lambda span: _take(values, times, origins, *(own[span] for own in kept)), spans)
-    return History(grouped, starts, kept_others, *kept)
-
-
-def _sort(keys: Int64s) -> None:
-    if len(keys) < 2 * _AT_ONCE or thread_count() == 1:
-        keys.sort()
-    else:
-        keys.partition(middle := len(keys) // 2)
-        in_parallel(np.ndarray.sort, [keys[:middle], keys[middle:]])
-
-
-@compiled
-def _keys(owners: Int32s, others: Int32s) -> tuple[Int64s, int, int]:
-    """Pairs and, if there is room, the row in the low bits: `sort` is faster than `argsort`."""
-    every_owner = every_other = 0
-    for row in range(len(owners)):
-        every_owner, every_other = every_owner | owners[row], every_other | others[row]
-    other_bits, row_bits = _bits(every_other), _bits(len(owners))
-    row_bits *= _bits(every_owner) + other_bits + row_bits < 64
-    keys, mask = np.empty(len(owners), np.int64), (1 << row_bits) - 1
-    for row in range(len(owners)):
-        keys[row] = (np.int64(owners[row]) << other_bits | others[row]) << row_bits | row & mask
-    return keys, other_bits, row_bits
-
-
-@inner
-def _bits(number: int) -> int:
-    bits = 0
-    while number >> bits:
-        bits += 1
-    return bits
-
-
-@compiled
-def _keep_latest(
-    keys: Int64s, other_bits: int, row_bits: int, order: Int64s, times: Int64s, origins: Int64s
-) -> tuple[Int32s, Int64s, Int32s]:
-    """Put each pair's winning row at the front of `keys`; return owners, starts and others."""
-    owners, starts = np.empty(len(keys), np.int32), np.empty(len(keys) + 1, np.int64)
-    others = np.empty(len(keys), np.int32)
-    groups, kept, last = 0, 0, -1
-    for at in range(len(keys)):
-        pair, row = keys[at] >> row_bits, keys[at] & (1 << row_bits) - 1 if row_bits else order[at]
-        if pair == last:
-            best = keys[kept - 1]
-            if (times[row], origins[row]) > (times[best], origins[best]):
-                keys[kept - 1] = row
-            continue
-        if pair >> other_bits != last >> other_bits:
-            owners[groups], starts[groups] = pair >> other_bits, kept
-            groups += 1
-        keys[kept], others[kept], last = row, pair & (1 << other_bits) - 1, pair
-        kept += 1
-    starts[groups] = kept
-    return owners[:groups].copy(), starts[: groups + 1].copy(), others[:kept]
-
-
-@inner
-def _take(
-    values: Floats,
-    times: Int64s,
-    origins: Int64s,
-    to_values: Floats,
-    to_times: Int64s,
-    rows: Int64s,
-) -> None:
-    """The origins take the place of the rows."""
-    for at in range(len(rows)):
-        row = np.uintp(rows[at])
-        to_values[at], to_times[at], rows[at] = values[row], times[row], origins[row]
 
 
 @compiled
@@ -226,12 +140,24 @@ def _span(history: History, owner: int) -> tuple[int, int]:
     return history.starts[at], history.starts[at + 1]
 
 
-@compiled
-def consult(history: History, events: History, previous: Floats, wins: Bools) -> None:
-    """For each event on a pair that `history` has: note its value, and whether the event wins."""
+@inner
+def holds_any(ascending: Int32s, wanted: Int32s) -> bool:
+    for one in wanted:
+        at = _find(ascending, 0, len(ascending), one)
+        if at < len(ascending) and ascending[at] == one:
+            return True
+    return False
+
+
+@inner
+def consult(stored: Fields, new: Fields, previous: Floats, wins: Bools, first: bool) -> None:
+    """For each event on a pair that is stored: note its value, and whether the event wins."""
+    history, events = History(*stored), History(*new)
+    if first:
+        wins[:], previous[:] = True, np.nan
     for group, owner in enumerate(events.owners):
         at, end = _span(history, owner)
-        for event in range(events.starts[group], events.starts[group + 1]):
+        for event in range(events.starts[group], events.starts[group + 1] * (at < end)):
             at = _find(history.others, at, end, events.others[event])
             if at < end and history.others[at] == events.others[event]:
                 previous[event] = history.values[at]
@@ -239,12 +165,10 @@ def consult(history: History, events: History, previous: Floats, wins: Bools) ->
                 wins[event] = stamp > (history.times[at], history.origins[at])
 
 
-@compiled
 def against(history: History, events: History) -> tuple[Bools, Floats]:
     """For each event: whether it wins, and the value that `history` has for its pair, or NaN."""
-    size = len(events.others)
-    wins, previous = np.ones(size, np.bool_), np.full(size, np.nan, np.float32)
-    consult(history, events, previous, wins)
+    wins, previous = np.empty(size := len(events.others), np.bool_), np.empty(size, np.float32)
+    consult(history[:], events[:], previous, wins, True)
     return wins, previous
 
 
@@ -257,18 +181,36 @@ def _copy(source: History, start: int, end: int, target: History, filled: int) -
     return filled + end - start
 
 
-@compiled
 def overlay(older: History, newer: History, owners: Int32s) -> History:
     """The pairs of these owners in either history, as `newer` has them where both do."""
-    most = 0
+    both = blank(owners, most := pairs_in_both(older[:], newer[:], owners))
+    if (size := overlay_into(older[:], newer[:], both[:])) == most:
+        return both
+    columns: Any = (column[:size] for column in both[2:])
+    return History(owners, both.starts, *columns)
+
+
+@also_compiled
+def blank(owners: Int32s, size: int) -> History:
+    starts = np.zeros(len(owners) + 1, np.int64)
+    others, values = np.empty(size, np.int32), np.empty(size, np.float32)
+    times, origins = np.empty(size, np.int64), np.empty(size, np.int64)
+    return History(owners, starts, others, values, times, origins)
+
+
+@inner
+def pairs_in_both(below: Fields, above: Fields, owners: Int32s) -> int:
+    older, newer, count = History(*below), History(*above), 0
     for owner in owners:
         (old, old_end), (new, new_end) = _span(older, owner), _span(newer, owner)
-        most += old_end - old + new_end - new
-    starts = np.zeros(len(owners) + 1, np.int64)
-    others, values = np.empty(most, np.int32), np.empty(most, np.float32)
-    times, origins = np.empty(most, np.int64), np.empty(most, np.int64)
-    both, size = History(owners, starts, others, values, times, origins), 0
-    for group, owner in enumerate(owners):
+        count += old_end - old + new_end - new
+    return count
+
+
+@inner
+def overlay_into(below: Fields, above: Fields, target: Fields) -> int:
+    older, newer, both, size = History(*below), History(*above), History(*target), 0
+    for group, owner in enumerate(both.owners):
         (old, old_end), (new, new_end) = _span(older, owner), _span(newer, owner)
         while old < old_end and new < new_end:
             before = _find(older.others, old, old_end, newer.others[new])
@@ -276,8 +218,8 @@ def overlay(older: History, newer: History, owners: Int32s) -> History:
             old = before + (before < old_end and older.others[before] == newer.others[new])
             new += 1
         size = _copy(newer, new, new_end, both, _copy(older, old, old_end, both, size))
-        starts[group + 1] = size
-    return History(owners, starts, others[:size], values[:size], times[:size], origins[:size])
+        both.starts[group + 1] = size
+    return size
 
 
 def select(history: History, owners: Int32s) -> History:

@@ -15,6 +15,8 @@ Bytes = NDArray[np.uint8]
 UNKNOWN = np.iinfo(np.int32).max
 _MIXER = 0x1E3779B97F4A7C15
 _AT_ONCE = 256
+_CODE = np.dtype(np.int32)
+_Fields = tuple[Bytes, Int64s, Int32s, int]  # of an index, which are quicker to pass
 
 
 class Index(NamedTuple):
@@ -35,7 +37,8 @@ class Index(NamedTuple):
 
     def search(self, names: bytes, codes: Int32s) -> tuple[Int32s, int]:
         """The same, and how many are unknown."""
-        return _search(*self, np.frombuffer(names, np.uint8), _plain(codes))
+        rows = np.empty(len(codes), np.int32)
+        return rows, _search(self[:], names, _plain(codes), rows)
 
     def with_room(self, count: int, more: int, more_bytes: int) -> "Index":
         """Its first `count` ids, in an index to which so many more can be added."""
@@ -53,8 +56,7 @@ class Index(NamedTuple):
         self, count: int, names: bytes, codes: Int32s, rows: Int32s, first_row: int, add: bool
     ) -> int:
         """Fill in the UNKNOWN rows from its `count` ids, perhaps adding. Gives the new count."""
-        text = np.frombuffer(names, np.uint8)
-        return _complete(*self, count, text, _plain(codes), rows, first_row, add)
+        return _complete(self[:], count, names, _plain(codes), rows, first_row, add)
 
     @classmethod
     def _filled(cls, text: Bytes, starts: Int64s, count: int) -> "Index":
@@ -66,7 +68,7 @@ class Index(NamedTuple):
 
 def _plain(codes: Int32s) -> Int32s:
     """Of one type, so that nothing is compiled again."""
-    return codes if codes.flags.carray and codes.dtype == np.int32 else codes.astype(np.int32)
+    return codes if codes.flags.carray and codes.dtype is _CODE else codes.astype(np.int32)
 
 
 @compiled
@@ -127,21 +129,30 @@ def _fill(text: Bytes, starts: Int64s, slots: Int32s, seed: int, count: int) -> 
 
 
 @compiled
-def _search(
-    known: Bytes, known_starts: Int64s, slots: Int32s, seed: int, text: Bytes, codes: Int32s
-) -> tuple[Int32s, int]:
-    """Looks up each name or each code, whichever are fewer."""
-    starts = _starts(text)
-    by_name = len(starts) - 1 < len(codes)
-    wanted = np.arange(len(starts) - 1).astype(np.int32) if by_name else codes.copy()
-    rows, homes = np.full(len(wanted), UNKNOWN, np.int32), np.empty(_AT_ONCE, np.int64)
-    if len(known):
-        _look_up(Index(known, known_starts, slots, seed), text, starts, wanted, rows, homes)
-    found, unknown = np.empty(len(codes), np.int32), 0
-    for at, code in enumerate(codes):
-        found[at] = rows[np.uintp(code if by_name else at)]
+def _search(fields: _Fields, names: bytes, codes: Int32s, found: Int32s) -> int:
+    """Looks up each used name or each code, whichever are fewer."""
+    index, text = Index(*fields), np.frombuffer(names, np.uint8)
+    starts, homes = _starts(text), np.empty(min(len(codes), _AT_ONCE), np.int64)
+    if not len(index.text):
+        found[:] = UNKNOWN
+    elif len(starts) > len(codes):
+        _look_up(index, text, starts, codes, found, homes)
+    else:
+        by_name, used, count = np.zeros(len(starts), np.int32), np.empty(len(starts), np.int32), 0
+        for at in range(len(codes)):
+            by_name[np.uintp(codes[at])] = 1
+        for name in range(len(starts) - 1):
+            used[np.uintp(count)] = name
+            count += by_name[name]
+        _look_up(index, text, starts, used, found[:count], homes)
+        for at in range(count):
+            by_name[used[at]] = found[at]
+        for at in range(len(codes)):
+            found[at] = by_name[np.uintp(codes[at])]
+    unknown = 0
+    for at in range(len(found)):
         unknown += found[at] == UNKNOWN
-    return found, unknown
+    return unknown
 
 
 @inner
@@ -163,22 +174,16 @@ def _look_up(
 
 @compiled
 def _complete(
-    known: Bytes,
-    known_starts: Int64s,
-    slots: Int32s,
-    seed: int,
-    count: int,
-    text: Bytes,
-    codes: Int32s,
-    rows: Int32s,
-    first_row: int,
-    add: bool,
+    fields: _Fields, count: int, names: bytes, codes: Int32s, rows: Int32s, first: int, add: bool
 ) -> int:
-    index, starts = Index(known, known_starts, slots, seed), _starts(text)
+    index, text = Index(*fields), np.frombuffer(names, np.uint8)
+    starts, (known, known_starts, slots, _) = _starts(text), fields
     by_name = np.full(len(starts), UNKNOWN, np.int32)
-    for at, name in enumerate(codes):
-        if min(rows[at], by_name[np.uintp(name)]) == UNKNOWN:
-            start, stop = starts[name], starts[name + 1]
+    for at in range(len(codes)):
+        name = np.uintp(codes[at])
+        row = min(rows[at], by_name[name])
+        if row == UNKNOWN:
+            start, stop = starts[name], starts[codes[at] + 1]
             slot = _slot(index, _home(index, text, start, stop), text, start, stop)
             if slots[slot] == UNKNOWN and add:
                 known_starts[count + 1] = known_starts[count] + stop - start
@@ -187,6 +192,6 @@ def _complete(
                 slots[slot] = count
                 count += 1
             if slots[slot] != UNKNOWN:
-                by_name[name] = first_row + slots[slot]
-        rows[at] = min(rows[at], by_name[np.uintp(name)])
+                row = by_name[name] = first + slots[slot]
+        rows[at] = row
     return count

@@ -32,7 +32,7 @@ class Located(NamedTuple):
         return Located(owners[rows], others[rows], values[rows], times[rows], origins[rows])
 
     def flipped(self) -> "Located":
-        return self._replace(owners=self.others, others=self.owners)
+        return Located(self.others, self.owners, *self[2:])
 
     def split(self, count: int, owners: int) -> list["Located"]:
         """By equal ranges of the rows of so many owners."""

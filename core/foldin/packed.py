@@ -31,7 +31,7 @@ class PackedNames(Sequence[str]):
 
 
 def packed(names: Sequence[str]) -> bytes:
-    if isinstance(names, PackedNames):
+    if type(names) is PackedNames:
         return names.data
     if "".join(names).isascii():  # then Latin-1 is UTF-8, and can write END too
         return chr(END).join([*names, ""]).encode("latin-1")

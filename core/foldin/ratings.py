@@ -39,7 +39,7 @@ class Ratings:
         self.users, self.items = Ids.of(users), Ids.of(items)
         self.values = _column("values", values, np.float32)
         rows = len(self.values)
-        self.times = np.full(rows, NO_TIME) if timestamps is None else as_times(timestamps)
+        self.times = np.broadcast_to(NO_TIME, rows) if timestamps is None else as_times(timestamps)
         deletes = np.zeros(rows, bool) if deleted is None else _column("deleted", deleted, bool)
 
         columns = {"users": self.users, "items": self.items, "timestamps": self.times}
@@ -119,10 +119,8 @@ class Ratings:
         return f"<{len(self):,} ratings by {users:,} users of {items:,} items>"
 
     def stamped(self, start: int, assumed_time: int | None = None) -> Events:
-        places = np.arange(start, start + len(self))
-        return Events(
-            self.users, self.items, self.values, *stamps(self.times, places, assumed_time)
-        )
+        places, times = range(start, start + len(self.values)), np.ascontiguousarray(self.times)
+        return Events(self.users, self.items, self.values, *stamps(times, places, assumed_time))
 
 
 def _column(name: str, values: Iterable[Any], dtype: type) -> Any:

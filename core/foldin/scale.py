@@ -30,7 +30,10 @@ def outside(values: Floats, scale: Scale | None) -> Bools:
 
 
 def check_scale(values: Floats, scale: Scale | None) -> None:
-    if scale and np.count_nonzero(wild := outside(values, scale)):
+    if not scale or not len(values):
+        return
+    within = scale[0] <= values[values.argmin()] and values[values.argmax()] <= scale[1]
+    if not within and (wild := outside(values, scale)).any():  # a delete hides the extremes
         raise InputError(off_scale(values[wild.argmax()], scale))
 
 

@@ -118,11 +118,11 @@ class Snapshot:
 
 def as_vectors(kind: Kind, means: Floats, units: Units) -> Floats:
     """Fold in the mean and the biases, so that a plain dot product is the predicted rating."""
-    return _as_vectors(kind == "user", means, units.mean, units.deviation)
+    return vectors_from(kind == "user", means, units.mean, units.deviation)
 
 
 @compiled
-def _as_vectors(of_users: bool, means: Floats, mean: float, deviation: float) -> Floats:
+def vectors_from(of_users: bool, means: Floats, mean: float, deviation: float) -> Floats:
     rank, root = means.shape[1] - 1, np.float32(deviation**0.5)
     vectors = np.empty((len(means), rank + 2), np.float32)
     for row in range(len(means)):

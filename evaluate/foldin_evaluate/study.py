@@ -11,7 +11,7 @@ from foldin.arrays import Floats, Int32s
 from foldin.errors import InputError
 from foldin.events import FILE_START
 from foldin.fold.state import State
-from foldin.history import last_words
+from foldin.grouping import last_words
 from foldin.ids import Ids, Kind
 from foldin.model import Model
 from foldin.ratings import Ratings

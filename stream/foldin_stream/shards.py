@@ -14,7 +14,7 @@ from foldin.arrays import Int32s
 from foldin.compiled import in_parallel
 from foldin.drift.scoring import Scorer
 from foldin.events import Forgets, latest_forgets
-from foldin.fold.state import State, Vectors
+from foldin.fold.state import WORTH_THREADS, State, Vectors
 from foldin.ids import KINDS, Kind
 from foldin.located import Located
 from foldin.sharding import shards_of
@@ -24,7 +24,6 @@ from foldin.wire.log import Entry, as_events, count_events
 from foldin.wire.models import ModelInfo
 from foldin.wire.stats import Scored
 
-_WORTH_THREADS = 20_000
 _MOST_HELD = 4_000_000  # replayed events that wait to be applied together
 
 
@@ -123,7 +122,7 @@ class Shards:
             return self._state.locate(kind, as_events(records))
 
         kinds = [kind for kind in KINDS if any(entry.record.kind == kind for entry in entries)]
-        each: Any = in_parallel if count_events(entries) > _WORTH_THREADS else map
+        each: Any = in_parallel if count_events(entries) > WORTH_THREADS else map
         return dict(zip(kinds, each(locate, kinds), strict=True))
 
     def _erasures(self, kind: Kind, forgets: Forgets, shards: set[int]) -> Located:

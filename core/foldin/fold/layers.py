@@ -3,7 +3,6 @@
 Each batch adds a layer. Layers of similar size are merged, so there are only about log(events).
 """
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from foldin.arrays import Bools, Floats, Int32s, Int64s
 from foldin.compiled import compiled
-from foldin.history import NO_HISTORY, History, against, consult, overlay
+from foldin.history import NO_HISTORY, History, against, consult, holds_any, overlay
 from foldin.located import Located
 from foldin.snapshot import Side
 
@@ -40,8 +39,7 @@ class Verdicts(NamedTuple):
     previous: Floats
 
 
-@dataclass(frozen=True)
-class Layers:
+class Layers(NamedTuple):
     base: Side
     base_vectors: Floats
     layers: tuple[Layer, ...] = ()
@@ -50,12 +48,17 @@ class Layers:
         """Rows in the snapshot, where the average entity stands in for newcomers."""
         return np.minimum(rows, len(self.base.ids))
 
+    def concerning(self, rows: Int32s) -> "Layers":
+        """Without the layers that have nothing on these rows."""
+        if not self.layers:
+            return self
+        layers = [layer for layer in self.layers if holds_any(layer.history.owners, rows)]
+        return Layers(self.base, self.base_vectors, tuple(layers))
+
     def states(self, rows: Int32s) -> States:
-        known = self.base_rows(rows)
+        vectors = self.base_vectors.take(rows, 0, mode="clip")
         changes, summaries = np.zeros(len(rows), np.int32), np.empty(len(rows), object)
-        states = States(
-            self.base_vectors.take(known, 0), self.base.counts[known], changes, summaries
-        )
+        states = States(vectors, self.base.counts.take(rows, mode="clip"), changes, summaries)
         for history, newer in self.layers:
             if len((found := _matches(history.owners, rows))[0]):
                 for column, source in zip(states, newer, strict=True):
@@ -74,9 +77,13 @@ class Layers:
 
     def histories(self, owners: Int32s, newest: History) -> History:
         """The whole history of each owner, with `newest` on top."""
+        return overlay(self.base.history, self.since_snapshot(owners, newest), owners)
+
+    def since_snapshot(self, owners: Int32s, newest: History) -> History:
+        """The same from the layers alone. It may have other owners too."""
         for layer in reversed(self.layers):
             newest = overlay(layer.history, newest, owners)
-        return overlay(self.base.history, newest, owners)
+        return newest
 
     def pairs_with(self, others: Int32s) -> Located:
         """From every layer, so a pair may come more than once."""
@@ -89,18 +96,38 @@ class Layers:
         wins, in_snapshot = against(self.base.history, events)
         previous = in_snapshot.copy() if self.layers else in_snapshot
         for layer in self.layers:
-            consult(layer.history, events, previous, wins)
+            consult(layer.history[:], events[:], previous, wins, False)
         return Verdicts(wins, in_snapshot, previous)
 
     def topped_with(self, layer: Layer) -> "Layers":
-        below, history = list(self.layers), layer.history
-        while below and below[-1].history.size < _GROWTH * history.size:
-            older = below.pop().history
-            history = overlay(older, history, np.union1d(older.owners, history.owners))
-        if history is not layer.history:
-            merged = replace(self, layers=(*self.layers[len(below) :], layer))
-            layer = Layer(history, merged.states(history.owners))
+        below = list(self.layers)
+        while below and below[-1].history.size < _GROWTH * layer.history.size:
+            layer = _merged(below.pop(), layer)
         return Layers(self.base, self.base_vectors, (*below, layer))
+
+
+def _merged(older: Layer, newer: Layer) -> Layer:
+    owners, picks = _union(older.history.owners, newer.history.owners)
+    both = map(np.concatenate, zip(older.states, newer.states, strict=True))
+    states = States._make([column.take(picks, 0) for column in both])
+    return Layer(overlay(older.history, newer.history, owners), states)
+
+
+@compiled
+def _union(older: Int32s, newer: Int32s) -> tuple[Int32s, Int64s]:
+    """Of two ascending arrays, and where each is last found in the two joined."""
+    union = np.empty(len(older) + len(newer), np.int32)
+    picks, old, new, size = np.empty(len(union), np.int64), 0, 0, 0
+    while old < len(older) or new < len(newer):
+        if new == len(newer) or (old < len(older) and older[old] < newer[new]):
+            union[size], picks[size] = older[old], old
+            old += 1
+        else:
+            union[size], picks[size] = newer[new], len(older) + new
+            old += old < len(older) and older[old] == newer[new]
+            new += 1
+        size += 1
+    return union[:size], picks[:size]
 
 
 @compiled

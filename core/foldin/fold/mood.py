@@ -26,9 +26,11 @@ _FREE = -1
 _FEW = 256
 
 
+@compiled
 def no_latest(owners: int, room: int) -> Latest:
     latest = np.zeros((owners, room), _ENTRY)
-    latest["other"] = _FREE
+    for entry in latest.reshape(-1):
+        entry["other"] = _FREE
     return latest
 
 
@@ -88,7 +90,9 @@ def _newest_first(times: Int64s, values: Floats, wanted: int, scratch: Int64s) -
 @compiled
 def note_latest(events: History, average: int, latest: Latest) -> None:
     """Bring each owner's latest ratings up to date with events or, if empty, a whole history."""
-    longest = (events.starts[1:] - events.starts[:-1]).max()
+    longest = 0
+    for owner in range(len(latest)):
+        longest = max(longest, events.starts[owner + 1] - events.starts[owner])
     _note(events, average, latest, np.empty((3, longest + 1), np.int64))
 
 

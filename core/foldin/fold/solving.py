@@ -1,17 +1,18 @@
 """New vectors for the owners of a batch: from their histories or, for long ones, running sums."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from foldin.arrays import Doubles, Floats, Int32s, Int64s
-from foldin.compiled import in_parallel, split_into_jobs
-from foldin.fold import mood
+from foldin.compiled import compiled, in_parallel, split_into_jobs
 from foldin.fold.layers import Layers, States
-from foldin.history import NO_HISTORY, History, select
+from foldin.fold.mood import LATEST, Latest, add_mood, no_latest, note_latest, too_few
+from foldin.history import NO_HISTORY, Fields, History, blank, overlay_into, pairs_in_both, select
 from foldin.ids import Kind
-from foldin.snapshot import Snapshot, as_vectors
+from foldin.snapshot import Snapshot, as_vectors, vectors_from
+from foldin.solver.kernel import Counterparts, Rows, solve
 from foldin.solver.problem import Problem, solve_costs
 
 
@@ -28,28 +29,26 @@ def solved_again(
         return vectors
     nothing = NO_HISTORY._replace(owners=rows, starts=np.zeros(len(rows) + 1, np.int64))
     states = side.states(rows)
-    Solving(snapshot, kind, side, nothing, nothing, states, states).from_history(at)
+    Solving(snapshot, kind, side, nothing, nothing.values, states, states).from_history(at)
     return states.vectors
 
 
-@dataclass(frozen=True)
-class Solving:
+class Solving(NamedTuple):
     """Fills in `after`. Throughout, `at` is positions among the owners of the events."""
 
     snapshot: Snapshot
     kind: Kind
     side: Layers
     events: History
-    replaced: History  # the same pairs, with the ratings that they had
+    previous: Floats  # the ratings that the same pairs had
     before: States
     after: States
 
     def run(self) -> None:
         counts, rank = self.after.counts, self.snapshot.facts.recipe.rank
-        long = counts >= long_history(rank)
-        short = np.logical_and(counts, self.after.changes) & ~long
-        self._spread(self.from_history, short.nonzero()[0], counts)
-        if len(at := long.nonzero()[0]):
+        short, at = _short_and_long(counts, self.after.changes, long_history(rank))
+        self._spread(self.from_history, short, counts)
+        if len(at):
             summed = np.array([summary is not None for summary in self.before.summaries[at]])
             self._spread(self._start_sums, at[~summed], counts)
             self._spread(self._update_sums, at[summed], self.events.lengths + 4 * rank)
@@ -62,9 +61,19 @@ class Solving:
             work(at)
 
     def from_history(self, at: Int64s) -> None:
-        history = self._whole_history(at)
-        solutions, _, _ = self._problem.solve(history.rows)
-        self.after.vectors[at] = self._vectors(solutions, self._latest(history, self._latest_kept))
+        owners, problem = self.events.owners.take(at), self._problem
+        _from_histories(
+            self.side.base.history[:],
+            self.side.since_snapshot(owners, self.events)[:],
+            owners,
+            problem.fixed[:],
+            problem.penalty.packed,
+            self.kind == "user",
+            self._latest_kept,
+            self.snapshot.facts.newest_time,
+            self.after.vectors,
+            at,
+        )
 
     def _start_sums(self, at: Int64s) -> None:
         history, sums = self._whole_history(at), self._problem.zero_sums(len(at))
@@ -75,46 +84,44 @@ class Solving:
     def _update_sums(self, at: Int64s) -> None:
         sums, latest = (
             self._problem.zero_sums(len(at)),
-            mood.no_latest(len(at), 2 * self._latest_kept),
+            no_latest(len(at), 2 * self._latest_kept),
         )
         for array, parts in zip(
             (sums, latest), zip(*self.before.summaries[at], strict=True), strict=True
         ):
             array.reshape(-1)[:] = np.frombuffer(b"".join(parts), array.dtype)
         events = select(self.events, self.events.owners[at])
-        self._problem.remove(select(self.replaced, events.owners).rows, sums)
+        replaced = self.events._replace(values=self.previous)
+        self._problem.remove(select(replaced, events.owners).rows, sums)
         self._problem.add(events.rows, sums)
         if latest.size:
-            mood.note_latest(events, self._average_row, latest)
-            if (short := mood.too_few(latest)).any():
+            note_latest(events, self._average_row, latest)
+            if (short := too_few(latest)).any():
                 latest[short] = self._latest(self._whole_history(at[short]), latest.shape[1])
         self._from_sums(at, sums, latest)
 
-    def _from_sums(self, at: Int64s, sums: Doubles, latest: mood.Latest) -> None:
+    def _from_sums(self, at: Int64s, sums: Doubles, latest: Latest) -> None:
         # As bytes: a view would keep the whole batch's arrays alive.
         summaries = ((own.tobytes(), few.tobytes()) for own, few in zip(sums, latest, strict=True))
         self.after.summaries[at] = np.fromiter(summaries, object, len(at))
-        changed = self.after.changes[at] > 0
-        vectors = self._vectors(self._problem.solve_sums(sums), latest)
+        changed, solutions = self.after.changes[at] > 0, self._problem.solve_sums(sums)
+        if latest.size:
+            add_mood(latest, self._problem.fixed, self.snapshot.facts.newest_time, solutions)
+        vectors = as_vectors(self.kind, solutions, self.snapshot.facts.units)
         self.after.vectors[at[changed]] = vectors[changed]
 
-    def _latest(self, history: History, room: int) -> mood.Latest:
-        latest = mood.no_latest(len(history.owners), room)
+    def _latest(self, history: History, room: int) -> Latest:
+        latest = no_latest(len(history.owners), room)
         if room:
-            mood.note_latest(history, self._average_row, latest)
+            note_latest(history, self._average_row, latest)
         return latest
-
-    def _vectors(self, solutions: Floats, latest: mood.Latest) -> Floats:
-        if latest.size:
-            mood.add_mood(latest, self._problem.fixed, self.snapshot.facts.newest_time, solutions)
-        return as_vectors(self.kind, solutions, self.snapshot.facts.units)
 
     def _whole_history(self, at: Int64s) -> History:
         return self.side.histories(self.events.owners[at], self.events)
 
     @property
     def _latest_kept(self) -> int:
-        return mood.LATEST * (self.kind == "user" and self.snapshot.facts.recipe.follows_mood)
+        return LATEST * (self.kind == "user" and self.snapshot.facts.recipe.follows_mood)
 
     @property
     def _problem(self) -> Problem:
@@ -123,3 +130,43 @@ class Solving:
     @property
     def _average_row(self) -> int:
         return len(self._problem.fixed.table) - 1
+
+
+@compiled
+def _short_and_long(counts: Int32s, changes: Int32s, long: int) -> tuple[Int64s, Int64s]:
+    """Sums are kept even while there is nothing to solve."""
+    places, shorts, longs = np.empty((2, len(counts)), np.int64), 0, 0
+    for at, count in enumerate(counts):
+        places[0, shorts] = places[1, longs] = at
+        shorts += 0 < count < long and changes[at] > 0
+        longs += count >= long
+    return places[0, :shorts], places[1, :longs]
+
+
+@compiled
+def _from_histories(
+    stored: Fields,
+    since: Fields,
+    owners: Int32s,
+    counterparts: tuple[Floats, int, float, float],
+    prior: Floats,
+    of_users: bool,
+    latest_kept: int,
+    newest_time: int,
+    vectors: Floats,
+    at: Int64s,
+) -> None:
+    """One call, since a single rating takes less time to solve than to pass between several."""
+    fixed = Counterparts(*counterparts)
+    whole = blank(owners, pairs_in_both(stored, since, owners))
+    size = overlay_into(stored, since, whole[:])
+    rows = Rows(whole.starts, whole.others[:size], whole.values[:size])
+    solutions = solve(rows, fixed, prior, np.empty((0, 0)))[0]
+    if latest_kept:
+        latest = no_latest(len(owners), latest_kept)
+        note_latest(whole, len(fixed.table) - 1, latest)
+        add_mood(latest, fixed, newest_time, solutions)
+    solved = vectors_from(of_users, solutions, fixed.mean, fixed.deviation)
+    for own, place in enumerate(at):
+        for column in range(solved.shape[1]):
+            vectors[place, column] = solved[own, column]

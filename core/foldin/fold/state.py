@@ -1,22 +1,26 @@
 """A snapshot plus the events since. The stream and `Model` are both made of this."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldin.arrays import Floats, Int32s, Int64s
+from foldin.arrays import Bools, Floats, Int32s, Int64s
+from foldin.compiled import in_parallel, inner
 from foldin.events import Events, Forgets
 from foldin.fold.directory import Directory
 from foldin.fold.layers import Layers
 from foldin.fold.solving import solved_again
 from foldin.fold.step import Step, fold
 from foldin.forgetting import ERASED, NOBODY, Forgotten
-from foldin.history import NO_HISTORY, last_words
+from foldin.grouping import last_words
+from foldin.history import NO_HISTORY
 from foldin.ids import KINDS, Ids, Kind
 from foldin.index import UNKNOWN
 from foldin.located import NOTHING, Located
 from foldin.snapshot import Snapshot
+
+WORTH_THREADS = 20_000  # events to locate
 
 
 class Vectors(NamedTuple):
@@ -28,8 +32,7 @@ class Vectors(NamedTuple):
     counts: Int32s
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     snapshot: Snapshot
     directories: dict[Kind, Directory]
     sides: dict[Kind, Layers]
@@ -37,18 +40,18 @@ class State:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "State":
-        directories = {kind: Directory(snapshot.sides[kind]) for kind in KINDS}
-        sides = {kind: Layers(snapshot.sides[kind], snapshot.vectors[kind]) for kind in KINDS}
+        directories, sides = {}, {}
+        for kind, side in snapshot.sides.items():
+            directories[kind], sides[kind] = Directory(side), Layers(side, snapshot.vectors[kind])
         return cls(snapshot, directories, sides)
 
     def with_events(self, events: Events) -> "State":
         state = self.forgetting(events.forgets)
-        by_user = state.locate("user", events)
-        by_item = by_user.flipped().take(state._unsettled(by_user.others))
+        by_user, by_item = state._locate_both(events)
         for kind, located in zip(KINDS, (by_user, by_item), strict=True):
-            state, _ = state.apply_located(
-                kind, state._with_erasures(kind, located, events.forgets)
-            )
+            if located.size or events.forgets:
+                whole = state._with_erasures(kind, located, events.forgets)
+                state, _ = state.apply_located(kind, whole)
         return state
 
     def apply(self, kind: Kind, events: Events) -> tuple["State", Step | None]:
@@ -59,7 +62,7 @@ class State:
 
     def forgetting(self, forgets: Forgets) -> "State":
         """It erases events that are located from now on. `erasures` has those that it holds."""
-        return replace(self, forgotten=self.forgotten.plus(forgets)) if forgets else self
+        return self._replace(forgotten=self.forgotten.plus(forgets)) if forgets else self
 
     def erasures(self, kind: Kind, forgets: Forgets) -> Located:
         """A delete for each pair of these users. Those of later ratings will lose."""
@@ -81,7 +84,7 @@ class State:
 
     def locate(self, kind: Kind, events: Events) -> Located:
         """Turn ids into rows, and leave out the events of settled items."""
-        events = self.forgotten.applied(self.snapshot.forgotten.applied(events))
+        events = self._remembered(events)
         users, items = self.directories["user"], self.directories["item"].enter(events.items)
         if kind == "user":
             return Located(users.enter(events.users), items, *events.numbers)
@@ -108,8 +111,36 @@ class State:
     def all_rows(self, kind: Kind) -> Int32s:
         return np.arange(len(self.directories[kind]), dtype=np.int32)
 
+    def _locate_both(self, events: Events) -> tuple[Located, Located]:
+        events = self._remembered(events)
+
+        def users() -> Any:
+            return self.directories["user"].enter(events.users)
+
+        def items() -> Any:
+            return (rows := self.directories["item"].enter(events.items)), self._unsettled(rows)
+
+        many = len(events.values) > WORTH_THREADS
+        owners, (others, unsettled) = (
+            in_parallel(call, [users, items]) if many else (users(), items())
+        )
+        by_user = Located(owners, others, *events.numbers)
+        return by_user, by_user.take(unsettled).flipped() if len(unsettled) else NOTHING
+
+    def _remembered(self, events: Events) -> Events:
+        return self.forgotten.applied(self.snapshot.forgotten.applied(events))
+
     def _unsettled(self, items: Int32s) -> Int64s:
-        return self.snapshot.unsettled.take(items, mode="clip").nonzero()[0]
+        marked = np.empty(len(items), np.bool_)
+        _look_up(self.snapshot.unsettled, items, marked)
+        return marked.nonzero()[0]
 
     def _with_erasures(self, kind: Kind, events: Located, forgets: Forgets) -> Located:
         return Located.joined([events, self.erasures(kind, forgets)]) if forgets else events
+
+
+@inner
+def _look_up(table: Bools, rows: Int32s, found: Bools) -> None:
+    """`take` with clipping, without its copy of the rows in int64."""
+    for at in range(len(rows)):
+        found[at] = table[np.uintp(min(rows[at], len(table) - 1))]

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.arrays import Bools, Floats, Int32s, Int64s
-from foldin.compiled import compiled, inner
+from foldin.arrays import Bools, Floats, Int32s
+from foldin.compiled import inner
 from foldin.fold.layers import Layer, Layers, States
 from foldin.fold.solving import Solving
-from foldin.history import History
+from foldin.history import Fields, History
 from foldin.ids import Kind
 from foldin.snapshot import Snapshot
 
@@ -27,52 +27,52 @@ def fold(
     snapshot: Snapshot, kind: Kind, side: Layers, events: History, solve: bool
 ) -> tuple[Layers, Step | None]:
     """The side after the events, and what they did, if anything."""
-    wins, in_snapshot, previous = side.judge(events)
+    near = side.concerning(events.owners)
+    wins, in_snapshot, previous = near.judge(events)
     if not (winners := np.count_nonzero(wins)):
         return side, None
     if winners < len(wins):
         events, in_snapshot, previous = events.where(wins), in_snapshot[wins], previous[wins]
 
-    before = side.states(events.owners)
-    counts, changes, moved = _counted(
-        events.starts, events.values, previous, in_snapshot, before.counts, before.changes
-    )
-    # Without changes an id keeps its snapshot vector; without ratings it is the average.
-    resting = side.base_rows(np.where(counts, events.owners, len(side.base.ids)))
-    after = States(
-        side.base_vectors.take(resting, 0), counts, changes, np.empty(len(counts), object)
-    )
+    before, count = near.states(events.owners), len(events.owners)
+    vectors, moved = np.empty_like(before.vectors), np.empty(count, np.bool_)
+    after = States(vectors, before.counts.copy(), before.changes.copy(), np.empty(count, object))
+    _count(events[:], previous, in_snapshot, side.base_vectors, *after[:3], moved)
     if solve:
-        Solving(snapshot, kind, side, events, events._replace(values=previous), before, after).run()
-    else:
-        after.vectors[(counts > 0) & (changes > 0)] = np.nan
-
+        Solving(snapshot, kind, near, events, previous, before, after).run()
     return side.topped_with(Layer(events, after)), Step(events, previous, before, after, moved)
 
 
-@compiled
-def _counted(
-    starts: Int64s,
-    values: Floats,
+@inner
+def _count(
+    events: Fields,
     previous: Floats,
     stored: Floats,
+    base_vectors: Floats,
+    vectors: Floats,
     counts: Int32s,
     changes: Int32s,
-) -> tuple[Int32s, Int32s, Bools]:
-    """Each owner's ratings and changes after its events, and whether those can have moved it."""
-    counts, changes, moved = counts.copy(), changes.copy(), np.empty(len(counts), np.bool_)
+    moved: Bools,
+) -> None:
+    """Bring counts and changes up to date. A vector that needs solving is left as NaN."""
+    (owners, starts, _, values, _, _), average = events, len(base_vectors) - 1
     for owner in range(len(counts)):
         count, changed, touched = counts[owner], changes[owner], False
-        for at in range(starts[owner], starts[owner + 1]):
-            rated, was_rated = not np.isnan(values[at]), not np.isnan(previous[at])
+        own = slice(starts[owner], starts[owner + 1])
+        now, just_before, in_snapshot = values[own], previous[own], stored[own]
+        for at in range(len(now)):
+            rated, was_rated = not np.isnan(now[at]), not np.isnan(just_before[at])
             count += rated - was_rated
-            changed += _differ(values[at], stored[at]) - _differ(previous[at], stored[at])
+            changed += _differ(now[at], in_snapshot[at]) - _differ(just_before[at], in_snapshot[at])
             touched |= rated | was_rated
         moved[owner] = touched and changes[owner] + changed > 0
         counts[owner], changes[owner] = count, changed
-    return counts, changes, moved
+        # Without changes an id keeps its snapshot vector; without ratings it is the average.
+        row = min(owners[owner], average) if count else average
+        for column in range(vectors.shape[1]):
+            vectors[owner, column] = np.nan if count and changed else base_vectors[row, column]
 
 
 @inner
 def _differ(left: float, right: float) -> bool:
-    return left != right and (left == left or right == right)
+    return (left != right) & ((left == left) | (right == right))

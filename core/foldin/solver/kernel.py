@@ -1,4 +1,4 @@
-"""The solver's inner loops. One file, because numba's cache watches only the caller's file.
+"""The solver's inner loops.
 
 An entity's ratings give rows `[counterpart's factors, 1, target]` of `size` floats. The lower
 triangle of their Gram matrix, its *sums*, holds the normal equations: the matrix, with the
@@ -8,10 +8,9 @@ right-hand side as its last row. Triangles are packed row by row.
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from foldin.arrays import Doubles, Floats, Int32s, Int64s
-from foldin.compiled import compiled, inlined, inner
+from foldin.compiled import also_compiled, compiled, inlined, inner
 from foldin.solver.lanes import (
     LANES,
     Lanes,
@@ -60,7 +59,7 @@ class _Scratch(NamedTuple):
     gram: Floats
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@also_compiled
 def aligned_zeros(length: int) -> Floats:
     padded = np.zeros(length + LINE, np.float32)
     skip = (LINE - np.int64(padded.ctypes.data) // 4 % LINE) % LINE

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, HTTPException, Query
 
 from foldin.errors import FoldinError, InputError, StreamError
 from foldin.events import Events, kafka_places, stamps
-from foldin.history import last_words
+from foldin.grouping import last_words
 from foldin.index import UNKNOWN
 from foldin.kafka.clients import new_producer
 from foldin.kafka.producing import require_own_format
