@@ -80,7 +80,7 @@ def test_singular_systems_stay_finite_and_fit(rank, distinct, length, magnitude)
     means[:, -1] = 0
     others = random.integers(0, distinct, length, dtype=np.int32)
     values = means[others] @ random.normal(0, 1, rank + 1).astype(np.float32)
-    fixed = counterparts(means, None, Units(0.0, 1.0, biased=False))
+    fixed = counterparts(means, 0 * means, Units(0.0, 1.0, biased=False))
     problem = Problem.of(fixed, Prior(np.zeros(rank + 1), np.eye(rank + 1)), noise=1e-15)
     (solution,), _, _ = problem.solve(Rows(np.array([0, length]), others, values))
     np.testing.assert_allclose(means[others] @ solution, values, atol=0.02 * np.abs(values).max())

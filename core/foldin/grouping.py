@@ -33,7 +33,7 @@ def last_words(
             columns = [column[:size] for column in columns]
         return History(found, starts, *columns)
     stamps = [own if own.strides[0] else np.empty(0, np.int64) for own in (times, origins)]
-    history = _sorted(*_dealt(owners, np.ascontiguousarray(others), values, *stamps))
+    history = _sorted(*_dealt(owners, others, values, *stamps))
     times, origins = (
         kept if len(kept) else given[: history.size]
         for kept, given in zip(history[4:], (times, origins), strict=True)

@@ -11,7 +11,7 @@ from foldin.als.sweeps import Fit, with_absent_folded_in
 from foldin.corpus import Corpus, rated_since
 from foldin.drift.reference import Reference
 from foldin.errors import InputError
-from foldin.events import FILE_START
+from foldin.events import FILE_START, Events
 from foldin.gathering import Part
 from foldin.history import NO_HISTORY, History
 from foldin.ids import KINDS, Kind
@@ -31,10 +31,13 @@ _LEAST_HELD_OUT, _MOST_HELD_OUT = 50, 100_000
 def snapshot_of(ratings: Ratings, recipe: Recipe) -> Snapshot:
     """Trained in this process, and with its ratings."""
     check_scale(ratings.values, recipe.scale or plausible_scale(ratings.values))
-    corpus = Corpus.of(LOCAL.holding(ratings.stamped(FILE_START)), len(ratings))
+    # All that comes later has a greater origin than any row, so the rows can share one.
+    origins = np.broadcast_to(np.int64(FILE_START), len(ratings))
+    events = Events(ratings.users, ratings.items, ratings.values, ratings.times, origins)
+    corpus = Corpus.of(LOCAL.holding(events), len(ratings))
     bare = as_snapshot(corpus, *fit_corpus(corpus, recipe), recipe, len(ratings))
     sides = {
-        kind: replace(bare.sides[kind], history=parts.run(History._make)[0])
+        kind: replace(bare.sides[kind], history=parts.run(_written_out)[0])
         for kind, parts in histories(corpus, recipe).items()
     }
     return Snapshot(bare.facts, sides)
@@ -104,6 +107,12 @@ def histories(corpus: Corpus, recipe: Recipe) -> dict[Kind, Parts[History]]:
 
 def _pairs(_: int, part: Part) -> History:
     return part.to_store
+
+
+def _written_out(history: History) -> History:
+    """The origins are zeros, which take no memory while they are only read."""
+    times, origins = np.ascontiguousarray(history.times), np.zeros(history.size, np.int64)
+    return history._replace(times=times, origins=origins)
 
 
 def _validation_size(ratings: int) -> int:

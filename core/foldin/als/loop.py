@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from foldin.als.matrix import Half
-from foldin.als.sweeps import Fit, start, sweep
+from foldin.als.sweeps import Fit, start, sweep, without_users
 from foldin.drift.reference import SEGMENTS, Errors, Segment
 from foldin.located import Located
 from foldin.recipe import Recipe
@@ -50,6 +50,7 @@ def factorize(
             fit, progress = start(users, items, recipe, units), Progress(0, None)
             remaining = recipe.sweeps or _SWEEPS_UNVALIDATED
         for _ in range(remaining):
+            fit = without_users(fit)
             fit = sweep(fit, users, items)
             progress = progress._replace(sweeps=progress.sweeps + 1)
             on_sweep(progress)
@@ -64,6 +65,7 @@ def _sweep_without(
     users, items = users.without(held), items.without(held.flipped())
     fit, best = start(users, items, recipe, units), np.inf
     for done in range(1, (recipe.sweeps or _MOST_SWEEPS) + 1):
+        fit = without_users(fit)
         fit = sweep(fit, users, items)
         errors = fit.predict(held.owners, held.others) - held.values
         rmse = float(np.sqrt(np.mean(np.square(errors, dtype=np.float64))))

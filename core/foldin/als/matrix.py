@@ -29,6 +29,16 @@ class Block(NamedTuple):
 
     rows: Rows
     needs: Int32s
+    blanks: Int64s = np.empty(0, np.int64)  # the places, in order, of ratings to pass over
+
+    def rows_of(self, entities: slice) -> Rows:
+        starts = self.rows.starts[entities.start : entities.stop + 1]
+        if not len(self.blanks):
+            return self.rows._replace(starts=starts)
+        own = slice(starts[0], starts[-1])
+        values, bounds = self.rows.values[own].copy(), self.blanks.searchsorted(starts[[0, -1]])
+        values[self.blanks[slice(*bounds)] - own.start] = np.nan
+        return Rows(starts - own.start, self.rows.others[own], values)
 
 
 class Fixed(NamedTuple):
@@ -116,19 +126,15 @@ def _outline(block: Block) -> tuple[Int64s, Int32s]:
 def _blanked(firsts: Int64s, ratings: Located, at: int, block: Block) -> Block:
     entities = ratings.owners - np.int32(firsts[at])
     others = block.needs.searchsorted(ratings.others).astype(np.int32)
-    values = block.rows.values.copy()
-    values[places(block.rows, entities, others)] = np.nan
-    return block._replace(rows=block.rows._replace(values=values))
+    return block._replace(blanks=np.sort(places(block.rows, entities, others)))
 
 
 def _run(
     task: Task, rank: int, fixed: Fixed, own: list[Floats], block: Block
 ) -> list[tuple[Any, ...]]:
     table: Counterparts = counterparts(*fixed)
-    starts, others, values = block.rows
 
     def job(entities: slice) -> tuple[Any, ...]:
-        some = Rows(starts[entities.start : entities.stop + 1], others, values)
-        return task(some, table, *(array[entities] for array in own))
+        return task(block.rows_of(entities), table, *(array[entities] for array in own))
 
-    return in_parallel(job, split_into_jobs(solve_costs(np.diff(starts), rank)))
+    return in_parallel(job, split_into_jobs(solve_costs(np.diff(block.rows.starts), rank)))

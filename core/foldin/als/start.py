@@ -28,7 +28,7 @@ def initial_items(users: Half, items: Half, rank: int, units: Units, seed: int) 
 def _damped_means(half: Half, other_biases: Floats, units: Units) -> Floats:
     """A damped mean is the least-squares solution at rank 0."""
     penalty = Penalty.of(Prior(np.zeros(1), np.eye(1)), _DAMPING)
-    biases: Floats = half.run(penalty.solve, Fixed(other_biases, None, units))[0]
+    biases: Floats = half.run(penalty.solve, Fixed(other_biases, 0 * other_biases, units))[0]
     return biases
 
 

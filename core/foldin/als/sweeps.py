@@ -57,6 +57,11 @@ def start(users: Half, items: Half, recipe: Recipe, units: Units) -> Fit:
     return Fit(factors, factors, units, 1.0 if recipe.plain else 0.5)
 
 
+def without_users(fit: Fit) -> Fit:
+    """A sweep needs only their prior, and is spared their memory."""
+    return fit._replace(users=fit.users.only(np.empty(0, np.int32)))
+
+
 def sweep(fit: Fit, users: Half, items: Half) -> Fit:
     new_users, noise = half_sweep(users, fit.users.prior, fit.items, fit.units, fit.noise)
     new_items, noise = half_sweep(items, fit.items.prior, new_users, fit.units, noise)

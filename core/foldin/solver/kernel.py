@@ -43,6 +43,7 @@ class Counterparts(NamedTuple):
     """The side that is held fixed. The last row stands in for every row past the end.
 
     A row is `[factors, 1, bias]` and then their variances, each half padded to whole lines.
+    `project` needs only the first half.
     """
 
     table: Floats
@@ -61,14 +62,20 @@ class _Scratch(NamedTuple):
 
 @also_compiled
 def aligned_zeros(length: int) -> Floats:
-    padded = np.zeros(length + LINE, np.float32)
-    skip = (LINE - np.int64(padded.ctypes.data) // 4 % LINE) % LINE
-    return padded[skip : skip + length]
+    """A line after the end may be read too."""
+    longer = np.zeros(length + 2 * LINE, np.float32)
+    skip = (LINE - np.int64(longer.ctypes.data) // 4 % LINE) % LINE
+    return longer[skip : skip + length]
+
+
+@also_compiled
+def padded(size: int) -> int:
+    return -(-size // LINE) * LINE
 
 
 @compiled
 def _scratch_for(fixed: Counterparts) -> _Scratch:
-    width = fixed.table.shape[1] // 2
+    width = padded(fixed.size)
     block, gram = aligned_zeros((_BLOCK_ROWS + 3) * width), aligned_zeros(width * width)
     values, places = np.empty(_BLOCK_ROWS, np.float32), np.empty((2, _BLOCK_ROWS), np.int64)
     return _Scratch(block, values, places[0], places[1], gram.reshape(width, width))

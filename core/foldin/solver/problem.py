@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.arrays import Bools, Doubles, Floats, Int32s, Int64s
+from foldin.compiled import in_parallel
 from foldin.solver import kernel
 from foldin.solver.kernel import Counterparts, Rows
 
 _NO_SUMS = np.empty((0, 0))
+_AT_ONCE = 8192  # rows
 
 
 class Prior(NamedTuple):
@@ -45,15 +47,19 @@ class Units(NamedTuple):
 
 
 def counterparts(means: Floats, variances: Floats | None, units: Units) -> Counterparts:
-    rank = means.shape[1] - 1
-    width = -(-(rank + 2) // kernel.LINE) * kernel.LINE
-    table = kernel.aligned_zeros(len(means) * 2 * width).reshape(len(means), 2 * width)
-    for start, columns in ((0, means), (width, variances)):
-        if columns is not None:
-            table[:, start : start + rank] = columns[:, :rank]
-            table[:, start + rank + 1] = columns[:, rank]
-    table[:, rank] = units.biased
-    return Counterparts(table, rank + 2, units.mean, units.deviation)
+    """Without variances it serves only `project`."""
+    halves, size = [means] if variances is None else [means, variances], means.shape[1] + 1
+    width = kernel.padded(size)
+    table = kernel.aligned_zeros(len(means) * len(halves) * width).reshape(len(means), -1)
+
+    def fill(rows: slice) -> None:
+        for start, columns in zip((0, width), halves, strict=False):
+            table[rows, start : start + size - 2] = columns[rows, :-1]
+            table[rows, start + size - 1] = columns[rows, -1]
+        table[rows, size - 2] = units.biased
+
+    in_parallel(fill, [slice(at, at + _AT_ONCE) for at in range(0, len(means), _AT_ONCE)])
+    return Counterparts(table, size, units.mean, units.deviation)
 
 
 def solve_costs(lengths: Int64s, rank: int) -> Int64s:
