@@ -15,7 +15,10 @@ from foldin_stream.shards import Shards
 STEPS = {
     "Intake: taking records from librdkafka": [(intake, "receive")],
     "Intake: decoding and checking": [(intake.Decoder, "decode")],
-    "Intake: packing and sending the log": [(intake.Forwarder, "forward")],
+    "Intake: packing and sending the log": [
+        (intake.Forwarder, "start"),
+        (intake.Forwarder, "finish"),
+    ],
     "Fold: ids, grouping, layers and drift": [(Shards, "advance"), (State, "locate")],
     "Fold: solving, on its threads": [
         (Solving, name) for name in ("from_history", "_start_sums", "_update_sums")

@@ -117,16 +117,20 @@ def test_newcomers_get_the_next_rows_and_shards_are_crc32(snapshot, batches):
         assert shards_of(batch, 999).tolist() == [crc32(n.encode()) * 999 >> 32 for n in batch]
 
 
-def test_grouping_on_threads_keeps_the_last_words():
+@pytest.mark.parametrize("with_times", [True, False])
+@pytest.mark.parametrize(("owner_step", "other_step"), [(1, 1), (3_000_000, 1), (0, 3_000_000)])
+def test_grouping_on_threads_keeps_the_last_words(with_times, owner_step, other_step):
     random, size = np.random.default_rng(0), 400_000
     owners, others = random.integers(0, 700, (2, size), np.int32)
-    times = random.permutation(size)
-    history = last_words(owners, others, times.astype(np.float32), times, -times)
-    latest = np.full((700, 700), -1)
-    np.maximum.at(latest, (owners, others), times)
-    assert np.array_equal(np.nonzero(latest >= 0), (history.owner_of_each(), history.others))
-    for column in history.values, history.times, -history.origins:
-        assert np.array_equal(column, latest[latest >= 0])
+    owners, others = 5 + owners * owner_step, others * other_step
+    rows, same = np.arange(size), np.broadcast_to(np.int64(7), size)
+    times, origins = (random.integers(3, size=size), -rows) if with_times else (same, same)
+    history = last_words(owners, others, rows.astype(np.float32), times, origins)
+    order = np.lexsort((origins, times, others, owners))
+    pairs = owners[order].astype(np.int64) << 32 | others[order]
+    last = order[np.append(np.diff(pairs) != 0, True)]
+    expected = (column[last] for column in (owners, others, rows, times, origins))
+    assert all(map(np.array_equal, (history.owner_of_each(), *history[2:]), expected))
 
 
 def test_three_ratings_by_one_user_in_one_batch_are_one_update(snapshot):

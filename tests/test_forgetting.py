@@ -15,7 +15,7 @@ from foldin.store import Store
 from foldin.wire import log
 from foldin_batch import jobs, sources
 from foldin_batch.candidate import Request
-from foldin_stream.shards import Committed, Shards
+from foldin_stream.shards import Ahead, Committed, Shards
 from tests.helpers import LATER, FakeRecord, as_ratings, as_tuples, predict_all, random_events
 from tests.reference import expected_table, with_forgets
 
@@ -65,7 +65,9 @@ def test_shards_publish_the_same_however_they_are_read_and_handed_over(snapshot,
         shards = Shards(manifest, State.of(snapshot), {at: commits[at] for at in owned}, "")
         for shard in random.choice(owned, 8).tolist():
             batch = entries[shard][shards.positions[shard] :][: random.integers(1, 6)]
-            publication = shards.advance(batch, 10**6)
+            early = int(random.integers(len(batch) + 1))
+            ahead = Ahead(early, (shards.locate(batch[:early]),))
+            publication = shards.advance(batch, 10**6, ahead)
             commits |= publication.commits
             for kind, ids, vectors, counts in publication.vectors:
                 assert set(shards_of(ids, SHARDS)) <= publication.commits.keys()

@@ -66,6 +66,10 @@ class Index(NamedTuple):
         return index
 
 
+def byte_lengths(names: bytes) -> Int64s:
+    return np.diff(_starts(np.frombuffer(names, np.uint8))) - 1
+
+
 def _plain(codes: Int32s) -> Int32s:
     """Of one type, so that nothing is compiled again."""
     return codes if codes.flags.carray and codes.dtype is _CODE else codes.astype(np.int32)

@@ -89,7 +89,7 @@ def _best(
 def _search(
     shelf: Shelf, taste: Floats, barred: Int32s, outdated: Int32s, best: Int32s, scores: Floats
 ) -> None:
-    length = np.sqrt(_dot(taste, taste))
+    length = np.sqrt(dot(taste, taste))
     share, beyond = min(length / shelf.typical, 1), max(length - shelf.typical, 0)
     for block in range(len(shelf.peaks)):
         # A block's reach is convex in the user's length, so it lies under this line.
@@ -99,13 +99,13 @@ def _search(
         for at in range(block * _BLOCK, min((block + 1) * _BLOCK, len(shelf.rows))):
             if shelf.bases[at] + length * shelf.lengths[at] < scores[-1]:
                 continue
-            row, score = shelf.rows[at], shelf.bases[at] + _dot(taste, shelf.tastes[at])
+            row, score = shelf.rows[at], shelf.bases[at] + dot(taste, shelf.tastes[at])
             if score >= scores[-1] and not (_has(barred, row) or _has(outdated, row)):
                 _enter(row, score, best, scores)
 
 
 @reordering
-def _dot(one: Floats, other: Floats) -> np.float32:
+def dot(one: Floats, other: Floats) -> np.float32:
     total = np.float32(0)
     for at in range(len(one)):
         total += one[at] * other[at]

@@ -14,7 +14,7 @@ from foldin.kafka.topics import Topic, check_log
 from foldin.settings import Settings
 from foldin.store import Store
 from foldin.wire.checkpoint import Checkpoint
-from foldin.wire.log import Entry, count_events, unpack
+from foldin.wire.log import count_events, unpack
 from foldin_stream import metrics
 from foldin_stream.batch import Batch
 from foldin_stream.loader import Loaded, Loader
@@ -24,7 +24,7 @@ from foldin_stream.shards import Committed, Shards
 from foldin_stream.startup import check_published
 
 _MOST_FLOATS = 30_000_000  # that one batch could oblige us to publish
-_MOST_GATHERING_SECONDS = 2.0
+_MOST_GATHERING_SECONDS, _LAST_SECONDS = 4.0, 0.02
 _log = logging.getLogger("foldin.fold")
 
 
@@ -63,13 +63,13 @@ class Fold:
             self._start(loaded)
         due = self._shards and self._shards.republishing and self._pace.ready(time.monotonic())
         try:
-            entries = self._receive(wait=0 if due else 0.02)
+            batch = self._receive(wait=0 if due else 0.02)
         except RecordsGoneError as error:
             self._leave_trimmed_model(error)
             return
         if shards := self._shards:
-            if entries or due:
-                self._fold(shards, entries)
+            if batch.entries or due:
+                self._fold(shards, batch)
             metrics.UNPUBLISHED.set(len(shards.incomplete))
             metrics.LAG.labels("fold").set(
                 cached_lag(self._consumer, self._topic.name, shards.positions)
@@ -100,24 +100,28 @@ class Fold:
         self._consumer.assign([])
         self._reset(self._assigned)
 
-    def _receive(self, wait: float) -> list[Entry]:
+    def _receive(self, wait: float) -> Batch:
         """Wait for one record, then take what has arrived.
 
         While intake has a backlog, wait for more: a larger batch solves each vector less often.
         """
         batch, deadline = Batch(self._most_floats), time.monotonic() + _MOST_GATHERING_SECONDS
+        gathering = False
         while time.monotonic() < deadline:
             arrived = [unpack(record) for record in receive(self._consumer, 32, wait)]
             if self._shards is None:
-                return []
-            gathering = self._intake_behind.is_set()
+                return Batch(self._most_floats)
+            if self._intake_behind.is_set():
+                gathering = True
+            elif gathering:  # the last of the backlog is on its way
+                deadline = min(deadline, time.monotonic() + _LAST_SECONDS)
             if not (arrived or gathering) or batch.is_full_with(arrived, self._shards):
                 break
-            wait = 0.02 if gathering else 0
-        return batch.entries
+            wait = _LAST_SECONDS if gathering else 0
+        return batch
 
-    def _fold(self, shards: Shards, entries: list[Entry]) -> None:
-        if not shards.go_on_with(entries):
+    def _fold(self, shards: Shards, batch: Batch) -> None:
+        if not shards.go_on_with(entries := batch.entries):
             metrics.ERRORS.labels("order").inc()
             _log.warning("the log came out of order, so going back to the last commit")
             self._go_back()
@@ -127,7 +131,7 @@ class Fold:
             self._pace.take(time.monotonic(), count_events(entries)) if shards.republishing else 0
         )
         with metrics.BATCH_SECONDS.labels("fold").time():
-            publication = shards.advance(entries, budget)
+            publication = shards.advance(entries, budget, batch.ahead)
         if entries:
             metrics.BATCH_EVENTS.labels("fold").observe(count_events(entries) / 2)
         if replaying and not shards.replaying:

@@ -18,12 +18,19 @@ class Forwarder:
             settings, compression_codec="zstd", message_max_bytes=_ANY_SIZE, **required
         )
 
-    def forward(self, events: Events, dead: list[DeadLetter], sent: int = 0) -> None:
+    def forward(self, events: Events, dead: list[DeadLetter]) -> None:
         """Return once Kafka has them all."""
+        self.start(events, dead)
+        self.finish()
+
+    def start(self, events: Events, dead: list[DeadLetter], sent: int = 0) -> None:
         for shard, data in pack(events, self._shards, sent):
             send(self._log.producer, self._names.log, [(None, data)], shard)
         for letter in dead:
             original = [(letter.record.key(), letter.record.value())]
             send(self._letters.producer, self._names.dead_letters, original, headers=letter.headers)
+
+    def finish(self) -> None:
+        """Wait until Kafka has all that was started. After one failure, it always fails."""
         self._log.flush()
         self._letters.flush()

@@ -34,8 +34,9 @@ from foldin_stream.events.decoding import DeadLetter, Decoder, accepted_scale
 from foldin_stream.forwarding import Forwarder
 from foldin_stream.resuming import survey
 
-_MOST_RECORDS, _BACKLOG = 50_000, 20_000
-_CHORES_SECONDS, _COMMIT_SECONDS = 1.0, 0.2
+_MOST_RECORDS = 8192  # which stay in the cache
+_BACKLOG = 20_000
+_CHORES_SECONDS, _COMMIT_SECONDS = 1.0, 0.5
 _SHORTEST_STEP_SECONDS = 0.008  # fold could not use batches that came faster
 _LOOKUP_SECONDS, _REGISTRY_RETRY_SECONDS = 2.0, 1.0
 _NEVER = 0  # as a timeout
@@ -92,7 +93,8 @@ class Intake:
             self._consumer.unsubscribe()
             self._subscribe()  # which names the gap
             return
-        self._next_step = time.monotonic() + _SHORTEST_STEP_SECONDS * bool(records)
+        full = len(records) == _MOST_RECORDS
+        self._next_step = time.monotonic() + _SHORTEST_STEP_SECONDS * bool(records and not full)
         if time.monotonic() >= self._chores_due:
             self._chores_due = time.monotonic() + _CHORES_SECONDS
             if self._look.done():  # a slow store must not hold events up
@@ -111,6 +113,8 @@ class Intake:
             self._consumer.assign(self._pause.onward)
             self._note_offsets(self._pause.onward)
             self._pause = None
+        if not full:  # otherwise the next batch is read while this one travels
+            self._forwarder.finish()
         self._note_offsets(self._positions())
         if not records or time.monotonic() >= self._commit_due:
             self._commit()
@@ -120,7 +124,8 @@ class Intake:
         if self._joined:
             self._sent = self._sent if lag else now()
             metrics.READ_THROUGH.set(self._sent / 1000)
-        (self._behind.set if records and lag > _BACKLOG else self._behind.clear)()
+        behind = (records and lag > _BACKLOG) or (full and self._behind.is_set())
+        (self._behind.set if behind else self._behind.clear)()
 
     def close(self) -> None:
         self._commit()
@@ -164,7 +169,7 @@ class Intake:
         self._sent = max(
             0, min(record.timestamp()[1] for record in records[:: len(records) // 50 + 1])
         )
-        self._forwarder.forward(events, dead, self._sent)
+        self._forwarder.start(events, dead, self._sent)
         metrics.BATCH_EVENTS.labels("intake").observe(len(records))
         self._note_times(events)
         metrics.EVENTS.inc(len(records) - len(dead))
@@ -189,7 +194,7 @@ class Intake:
     def _note_times(self, events: Events) -> None:
         partitions = partitions_of(events.origins)
         rows = self._manifest.facts.file_rows if self._manifest else 0
-        for at in self._marks.keys() & np.unique(partitions).tolist():
+        for at in self._marks.keys() & np.flatnonzero(np.bincount(partitions)).tolist():
             latest = events.times.max(where=partitions == at, initial=self._marks[at].time)
             self._marks[at] = replace(self._marks[at], time=int(latest), file_rows=rows)
 
@@ -208,6 +213,7 @@ class Intake:
         self._commit_due = time.monotonic() + _COMMIT_SECONDS
         if not self._marks or self._marks == self._committed:
             return
+        self._forwarder.finish()
         offsets = [
             TopicPartition(self._topic, at, mark.offset, encode_note(mark)[1].decode())
             for at, mark in self._marks.items()
@@ -221,6 +227,7 @@ class Intake:
 
     def _save(self) -> None:
         if moved := [mark for at, mark in self._marks.items() if mark != self._saved.get(at)]:
+            self._forwarder.finish()
             write_notes(self._settings, self._notes, moved)
             self._saved = dict(self._marks)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from foldin.fold.state import Vectors
 from foldin.kafka.clients import new_producer
 from foldin.kafka.registry import Registry, outlasting_outages
 from foldin.kafka.retry import TIMEOUT, is_denial, patiently
@@ -21,6 +22,8 @@ from foldin.wire.record import Record
 from foldin.wire.stats import encode_stats
 from foldin_stream import metrics
 from foldin_stream.shards import Publication
+
+_AT_ONCE = 2000  # vectors, which travel while the next are encoded
 
 
 class AbortedError(Exception):
@@ -68,12 +71,16 @@ class Publisher:
         self._producer.init_transactions(TIMEOUT)
 
     def _send_vectors(self, publication: Publication, info: ModelInfo) -> None:
-        by_shard = defaultdict(list)
-        for vectors in publication.vectors:
-            shards = shards_of(vectors.ids, info.shards).tolist()
-            updates = encode_updates(*vectors, info.model, self._schema_id)
-            for shard, update in zip(shards, updates, strict=True):
-                by_shard[shard].append(update)
+        for kind, ids, vectors, counts in publication.vectors:
+            for start in range(0, len(ids), _AT_ONCE):
+                some = slice(start, start + _AT_ONCE)
+                self._send_some(Vectors(kind, ids[some], vectors[some], counts[some]), info)
+
+    def _send_some(self, vectors: Vectors, info: ModelInfo) -> None:
+        by_shard, shards = defaultdict(list), shards_of(vectors.ids, info.shards).tolist()
+        updates = encode_updates(*vectors, info.model, self._schema_id)
+        for shard, update in zip(shards, updates, strict=True):
+            by_shard[shard].append(update)
         for shard, updates in by_shard.items():
             send(self._producer, self._names.factors, updates[:-1], shard)
             send(

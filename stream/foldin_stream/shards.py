@@ -32,6 +32,13 @@ class Committed(NamedTuple):
     checkpoint: Checkpoint | None
 
 
+class Ahead(NamedTuple):
+    """The first entries of a batch, located while the rest was awaited."""
+
+    entries: int = 0
+    parts: tuple[dict[Kind, Located], ...] = ()
+
+
 @dataclass
 class Publication:
     """The contents of one transaction."""
@@ -82,7 +89,9 @@ class Shards:
             expected[shard] += 1
         return True
 
-    def advance(self, entries: list[Entry], republish: int) -> Publication:
+    def advance(
+        self, entries: list[Entry], republish: int, ahead: Ahead | None = None
+    ) -> Publication:
         """Apply the entries, and go on with up to `republish` vectors of an unfinished swap."""
         replayed = [entry for entry in entries if entry.offset < self._published[entry.shard]]
         fresh = [entry for entry in entries if entry.offset >= self._published[entry.shard]]
@@ -97,9 +106,14 @@ class Shards:
         before, steps = self._state, {}
         moved = dict.fromkeys(KINDS, np.empty(0, np.int32))
         written = {entry.shard for entry in fresh}
-        for kind, events in self.locate(fresh).items():
+        # What was located before a forget may have to be erased by it.
+        ahead = Ahead() if ahead is None or replayed or _forgets(fresh) else ahead
+        parts = *ahead.parts, self.locate(fresh[ahead.entries :])
+        for kind in KINDS:
+            if not (own := [part[kind] for part in parts if kind in part]):
+                continue
             erasures = self._erasures(kind, _forgets(fresh), written)
-            self._state, step = self._state.apply_located(kind, Located.joined([events, erasures]))
+            self._state, step = self._state.apply_located(kind, Located.joined([*own, erasures]))
             if step:
                 steps[kind], moved[kind] = step, step.events.owners[step.moved]
             if erasures.size:  # a replay of another shard's copy may have moved them in silence

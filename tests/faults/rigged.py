@@ -55,7 +55,8 @@ class Consumer(confluent_kafka.Consumer):
 
 def set_tripwires():
     clients.Producer, clients.Consumer = Producer, Consumer
-    wrap(forwarding.Forwarder, "forward", lambda *_: reach("received"), lambda *_: reach("logged"))
+    stage = forwarding.Forwarder
+    wrap(stage, "start", lambda *_: reach("received"), lambda own, *_: reach("logged", own.finish))
     wrap(forwarding, "send", after=lambda producer, *_: reach("half-logged", producer.flush))
     wrap(Consumer, "commit", after=lambda _: reach("offsets-committed"))
     wrap(intake, "write_notes", after=lambda *_: reach("bookmarked"))

@@ -111,3 +111,11 @@ def test_a_backlog_of_a_gigabyte_is_not_held_in_memory(trained, snapshot):
 
     eventually(all_read)
     assert peak(worker) - idle < 400e6
+
+
+def test_no_offset_is_committed_for_a_backlog_that_the_log_refuses(trained):
+    refusing = {"message.timestamp.before.max.ms": "0", "retention.ms": "-1"}
+    trained.create_topic("foldin.log", 4, config=refusing)
+    trained.send([(f"u{n}", "i1", 4, LATER) for n in range(50_000)])
+    trained.start().stops_saying("could not write")
+    assert json.loads(trained.run("status", "--json"))["unread_events"] == 50_000

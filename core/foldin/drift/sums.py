@@ -12,6 +12,7 @@ from foldin.arrays import Bools, Doubles, Floats, Int32s, Int64s
 from foldin.compiled import compiled
 from foldin.drift.reference import MOST_LEVELS, SEGMENTS, TIERS
 from foldin.history import History
+from foldin.shelf import dot
 
 GROUPS = 32
 _WARM_FROM = 10  # ratings of a user
@@ -61,10 +62,8 @@ def summed(
             rating, item = events.values[at], min(events.others[at], len(items.known) - 1)
             if np.isnan(rating) or rating == previous[at]:
                 continue
-            live = frozen = np.float32(0)
-            for column in range(items.vectors.shape[1]):
-                live += users.live[user, column] * items.vectors[item, column]
-                frozen += users.frozen[user, column] * items.vectors[item, column]
+            live = dot(users.live[user], items.vectors[item])
+            frozen = dot(users.frozen[user], items.vectors[item])
             errors = rating - min(max(live, low), high), rating - min(max(frozen, low), high)
             first = PER_SEGMENT * (2 * (not users.known[user]) + (not items.known[item]))
             own[first] += 1

@@ -10,7 +10,9 @@ import numpy as np
 from msgspec import UNSET
 
 from foldin.errors import InputError
-from foldin.ids import as_id, as_ids
+from foldin.ids import LONGEST_ID, as_id, as_ids
+from foldin.index import byte_lengths
+from foldin.packed import PackedNames, packed
 from foldin.times import NO_TIME, as_time, as_times
 from foldin.wire.ratings import BadEventError, Reason
 from foldin_stream.events.documents import Faults, each
@@ -41,6 +43,10 @@ def one_by_one(
 
 
 def ids(cells: list[Any], field: str) -> Checked:
+    with suppress(TypeError, InputError):  # unless all are text
+        sizes = byte_lengths(data := packed(cells))
+        if sizes.all() and sizes.max(initial=0) <= LONGEST_ID:
+            return Checked(PackedNames(data), {})
     with suppress(InputError):
         return Checked(as_ids(cells), {})
     return one_by_one(_id, cells, field, "bad_field", "?")
