@@ -64,6 +64,17 @@ def first_of_each_user(ratings: Ratings, count: int) -> Ratings:
     return ratings[np.sort(order[np.arange(len(users)) - users.searchsorted(users) < count])]
 
 
+def one_after_another(model: foldin.Model, singles: list[Ratings]) -> Calls:
+    """Each call folds into the model that the one before gave."""
+    latest = model
+
+    def fold_in(at: int) -> None:
+        nonlocal latest
+        latest = (latest if at else model).fold_in(singles[at])
+
+    return [partial(fold_in, at) for at in range(len(singles))]
+
+
 def races(split: Split) -> dict[str, tuple[float, float, float]]:
     _, every, later = split
     count = min(NEWCOMERS, len(every.users.names) // 2)
@@ -91,7 +102,9 @@ def races(split: Split) -> dict[str, tuple[float, float, float]]:
     whole = as_matrix(Ratings.joined([every, singles]), every).tocsr()
     batches = [(np.array([user]), whole[user]) for user in positions(singles, every)[0]]
     ours = [partial(model.fold_in, singles[at : at + 1]) for at in range(SINGLES)]
-    return found | {"one rating": race(ours, peers.calls(batches))}
+    found["one rating"] = race(ours, peers.calls(batches))
+    ours = one_after_another(model, [singles[at : at + 1] for at in range(SINGLES)])
+    return found | {"one rating after another": race(ours, peers.calls(batches))}
 
 
 def main() -> None:
@@ -99,7 +112,7 @@ def main() -> None:
     with threadpool_limits(1, user_api="blas"):
         for split in splits(100_000):
             for work, (ours, *theirs) in races(split).items():
-                goal = 2 if work == "one rating" else 6
+                goal = 2 if work.startswith("one rating") else 6
                 leads.append(Lead(f"fold_in, {split.name}: {work}", min(theirs) / ours, goal))
                 times = [f"{1000 * own:,.{3 if own < 0.01 else 0}f}" for own in (ours, *theirs)]
                 rows.append([f"{split.name}: {work}", *times, leads[-1], goal])

@@ -72,6 +72,7 @@ def main() -> None:
     for name, known, events in workloads():
         with broker_and_store(known) as settings:
             runs = {who: partial(events_a_second, who, settings, events) for who in CONTENDERS}
+            runs["foldin"]()  # or the first contender would pay for compiling the broker's code
             rates = in_turns(runs)
         ours, *peers, forwarding = map(median, rates.values())
         leads.append(Lead(f"stream, {name}", ours / max(peers), GOAL))

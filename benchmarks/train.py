@@ -8,6 +8,7 @@ from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import scipy.sparse
@@ -25,10 +26,10 @@ GRIDS = {
     False: (10.0, 15.0, 22.0, 33.0, 50.0, 75.0),
     True: (0.013, 0.02, 0.03, 0.045, 0.067, 0.1, 0.15),
 }
-Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+Arrays = tuple[np.ndarray, ...]  # users, items, values and perhaps times
 
 
-def ours(arrays: Arrays, sweeps: int) -> Callable[[], foldin.Model]:
+def ours(arrays: Arrays, sweeps: int | None) -> Callable[[], foldin.Model]:
     ratings = foldin.Ratings(*arrays)
     return lambda: foldin.train(ratings, RANK, sweeps)
 
@@ -87,32 +88,52 @@ def race(split: Split) -> tuple[list[object], Lead]:
     return [name, own, peer, f"{best[0]:g}{' times the count' * best[1]}", lead], lead
 
 
-def megabytes(contender: Callable[..., Callable], arrays: Arrays, *settings: object) -> list[int]:
-    """In a process of its own, on Linux: before the call, and at its peak."""
+def megabytes(contender: Callable[..., Callable], file: Path, *settings: object) -> tuple[int, int]:
+    """In a process of its own, on Linux: what the call adds at its peak, and the peak."""
 
     def now(field: str) -> int:
         return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) >> 10
 
-    contender([column[:9999] for column in arrays], *settings)()  # loads the code
-    fit = contender(arrays, *settings)
+    contender([column[:99_999] for column in np.load(file).values()], *settings)()  # loads the code
+    fit = contender([*np.load(file).values()], *settings)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = now("VmRSS")
     fit()
-    return [before, now("VmHWM")]
+    return now("VmHWM") - before, now("VmHWM")
 
 
 def weigh(known: foldin.Ratings) -> None:
-    arrays, found = (*positions(known, known), known.values), []
-    for contender, *settings in (ours, 2), (theirs, 2, 30.0, False):
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            before, peak = pool.submit(megabytes, contender, arrays, *settings).result()
-        found.append((peak - before, peak))
-    names = "Added by the call", "The whole process"
+    arrays, found = (*positions(known, known), known.values), {}
+    contenders = {
+        "cmfrec": (arrays, theirs, 2, 30.0, False),
+        "foldin, 2 sweeps": (arrays, ours, 2),
+        "foldin, until it stops gaining": (arrays, ours, None),
+        "foldin, 2 sweeps, keeping each rating's time": ((*arrays, known.times), ours, 2),
+    }
+    for name, (given, contender, *settings) in contenders.items():
+        with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            np.savez(file := Path(folder, "ratings.npz"), *given)
+            found[name] = pool.submit(megabytes, contender, file, *settings).result()
+    theirs_added, theirs_in_all = found["cmfrec"]
     rows = [
-        [name, f"{a:,}", f"{b:,}", f"{a / b:.1f}"] for name, a, b in zip(names, *found, strict=True)
+        [
+            name,
+            f"{added:,}",
+            f"{added / theirs_added:.2f}",
+            f"{peak:,}",
+            f"{peak / theirs_in_all:.2f}",
+        ]
+        for name, (added, peak) in found.items()
     ]
-    leads = [Lead("memory added by train, 20M", found[1][0] / found[0][0], 1)]
-    publish("memory", ["Peak MiB", "foldin", "cmfrec", "Ratio (goal: at most 1)"], rows, leads)
+    added, peak = found["foldin, 2 sweeps"]
+    leads = [
+        Lead("memory, 20M: added by train", theirs_added / added, 1),
+        Lead("memory, 20M: the whole process", theirs_in_all / peak, 1),
+    ]
+    ratio = "Ratio (goal: at most 1)"
+    publish(
+        "memory", ["Peak MiB", "Added by the call", ratio, "The whole process", ratio], rows, leads
+    )
 
 
 def main() -> None:
