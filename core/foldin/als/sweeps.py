@@ -16,6 +16,7 @@ _LEAST_NOISE = 1e-3
 _LEAST_PRIOR_VARIANCE = 1e-4
 _FACTOR_VARIANCE, _BIAS_VARIANCE = 0.1, 0.15  # before anything is learned
 _IMAGINED_ENTITIES = 15
+_PREDICTED_AT_ONCE = 4096
 
 
 class Fit(NamedTuple):
@@ -25,8 +26,12 @@ class Fit(NamedTuple):
     noise: float
 
     def predict(self, users: Int32s, items: Int32s) -> Floats:
-        user, item = self.users.means[users], self.items.means[items]
-        standard = np.einsum("ij,ij->i", user[:, :-1], item[:, :-1]) + user[:, -1] + item[:, -1]
+        standard = np.empty(len(users), np.float32)
+        for start in range(0, len(users), _PREDICTED_AT_ONCE):
+            some = slice(start, start + _PREDICTED_AT_ONCE)
+            user, item = self.users.means[users[some]], self.items.means[items[some]]
+            tastes = np.einsum("ij,ij->i", user[:, :-1], item[:, :-1])
+            standard[some] = tastes + user[:, -1] + item[:, -1]
         predicted: Floats = self.units.mean + self.units.deviation * standard
         return predicted
 
