@@ -44,7 +44,7 @@ def last_words(
 def _dealt(*columns: Column) -> tuple[Int64s, list[Column]]:
     """Where each pile starts, and the columns in piles by the first of them."""
     owners, chunks = columns[0], thread_count()
-    lowest, highest = int(owners.min()), int(owners.max())
+    lowest, highest = _extremes(owners)
     shift = ((highest - lowest) // min(len(owners) // _IN_A_PILE, _MOST_PILES)).bit_length()
     ends = np.linspace(0, len(owners), chunks + 1, dtype=np.int64)
     spans = list(map(slice, ends, ends[1:]))
@@ -73,6 +73,14 @@ def _sorted(piles: Int64s, dealt: list[Column]) -> History:
     lengths = np.concatenate([np.diff(own) for own in starts])
     kept: Any = (column[:filled] for column in dealt[1:])
     return History(np.concatenate(owners), starts_of(lengths), *kept)
+
+
+@inner
+def _extremes(keys: Int32s) -> tuple[int, int]:
+    lowest = highest = keys[0]
+    for at in range(len(keys)):
+        lowest, highest = min(lowest, keys[at]), max(highest, keys[at])
+    return lowest, highest
 
 
 @inner
@@ -115,10 +123,12 @@ def _sort_piles(
         _sort_by(others[own], rows, spare, scratch.view(np.uint32))
         _sort_by(owners[own], rows, spare, scratch.view(np.uint32))
         rows = rows[: _keep_latest(rows, owners[own], others[own], times[own], origins[own])]
+        last = -1
         for at in range(len(rows)):
-            found[np.uintp(groups)] = owner = owners[np.uintp(own.start + rows[at])]
-            starts[np.uintp(groups)] = size + at
-            groups += not groups or found[np.uintp(groups - 1)] != owner
+            owner = owners[np.uintp(own.start + rows[at])]
+            if owner != last:
+                found[groups], starts[groups] = owner, size + at
+                groups, last = groups + 1, owner
         _take(others[own], rows, scratch.view(np.int32), others[to])
         _take(values[own], rows, scratch.view(np.float32), values[to])
         _take(times[own], rows, scratch, times[to])
@@ -142,9 +152,7 @@ def _sort_by(keys: Int32s, rows: Column, spare: Column, counts: Column) -> None:
     """A stable radix sort of all the rows."""
     if not len(rows):
         return
-    lowest = highest = keys[0]
-    for at in range(len(keys)):
-        lowest, highest = min(lowest, keys[at]), max(highest, keys[at])
+    lowest, highest = _extremes(keys)
     width, shift = _digit_for(len(rows)), 0
     while highest - lowest >> shift:
         mask = (1 << width) - 1

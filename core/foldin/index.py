@@ -1,6 +1,7 @@
 """Finding the rows of packed ids, in a hash table that needs no Python object for any."""
 
 import secrets
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from foldin.arrays import Int32s, Int64s
 from foldin.compiled import compiled, inner
 from foldin.ids import Ids
+from foldin.located import distinct, looked_up
 from foldin.packed import END, packed
 
 Bytes = NDArray[np.uint8]
@@ -26,14 +28,14 @@ class Index(NamedTuple):
     seed: int  # so that nobody can choose ids that collide
 
     @classmethod
-    def of(cls, distinct: bytes) -> "Index":
-        text = np.frombuffer(distinct, np.uint8)
+    def of(cls, each_once: bytes) -> "Index":
+        text = np.frombuffer(each_once, np.uint8)
         starts = _starts(text)
         return cls._filled(text, starts, len(starts) - 1)
 
     def find(self, ids: Ids) -> Int32s:
         """Each id's row, or UNKNOWN."""
-        return self.search(packed(ids.names), ids.codes)[0]
+        return once_each(ids, lambda names, codes: self.search(names, codes)[0])
 
     def search(self, names: bytes, codes: Int32s) -> tuple[Int32s, int]:
         """The same, and how many are unknown."""
@@ -64,6 +66,17 @@ class Index(NamedTuple):
         index = cls(text, starts, slots, secrets.randbits(62))
         _fill(*index, count)
         return index
+
+
+def once_each(ids: Ids, rows_of: Callable[[bytes, Int32s], Int32s]) -> Int32s:
+    """The rows of a column. Where it must repeat names, only those in use are asked for."""
+    if len(ids.codes) <= len(ids.names):
+        return rows_of(packed(ids.names), ids.codes)
+    used = distinct(ids.codes, len(ids.names))
+    names = packed([*map(ids.names.__getitem__, used.tolist())])
+    by_name = np.empty(len(ids.names), np.int32)
+    by_name[used] = rows_of(names, np.arange(len(used), dtype=np.int32))
+    return looked_up(by_name, _plain(ids.codes))
 
 
 def byte_lengths(names: bytes) -> Int64s:
@@ -134,25 +147,12 @@ def _fill(text: Bytes, starts: Int64s, slots: Int32s, seed: int, count: int) -> 
 
 @compiled
 def _search(fields: _Fields, names: bytes, codes: Int32s, found: Int32s) -> int:
-    """Looks up each used name or each code, whichever are fewer."""
     index, text = Index(*fields), np.frombuffer(names, np.uint8)
-    starts, homes = _starts(text), np.empty(min(len(codes), _AT_ONCE), np.int64)
-    if not len(index.text):
-        found[:] = UNKNOWN
-    elif len(starts) > len(codes):
-        _look_up(index, text, starts, codes, found, homes)
+    if len(index.text):
+        homes = np.empty(min(len(codes), _AT_ONCE), np.int64)
+        _look_up(index, text, _starts(text), codes, found, homes)
     else:
-        by_name, used, count = np.zeros(len(starts), np.int32), np.empty(len(starts), np.int32), 0
-        for at in range(len(codes)):
-            by_name[np.uintp(codes[at])] = 1
-        for name in range(len(starts) - 1):
-            used[np.uintp(count)] = name
-            count += by_name[name]
-        _look_up(index, text, starts, used, found[:count], homes)
-        for at in range(count):
-            by_name[used[at]] = found[at]
-        for at in range(len(codes)):
-            found[at] = by_name[np.uintp(codes[at])]
+        found[:] = UNKNOWN
     unknown = 0
     for at in range(len(found)):
         unknown += found[at] == UNKNOWN
@@ -182,12 +182,9 @@ def _complete(
 ) -> int:
     index, text = Index(*fields), np.frombuffer(names, np.uint8)
     starts, (known, known_starts, slots, _) = _starts(text), fields
-    by_name = np.full(len(starts), UNKNOWN, np.int32)
-    for at in range(len(codes)):
-        name = np.uintp(codes[at])
-        row = min(rows[at], by_name[name])
-        if row == UNKNOWN:
-            start, stop = starts[name], starts[codes[at] + 1]
+    for at, name in enumerate(codes):
+        if rows[at] == UNKNOWN:
+            start, stop = starts[name], starts[name + 1]
             slot = _slot(index, _home(index, text, start, stop), text, start, stop)
             if slots[slot] == UNKNOWN and add:
                 known_starts[count + 1] = known_starts[count] + stop - start
@@ -196,6 +193,5 @@ def _complete(
                 slots[slot] = count
                 count += 1
             if slots[slot] != UNKNOWN:
-                row = by_name[name] = first + slots[slot]
-        rows[at] = row
+                rows[at] = first + slots[slot]
     return count

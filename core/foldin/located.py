@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foldin.arrays import Bools, Floats, Int32s, Int64s
 from foldin.compiled import inner
+
+Cell = TypeVar("Cell", bound=np.generic)
 
 
 class Located(NamedTuple):
@@ -54,12 +57,33 @@ NOTHING = Located(
 )
 
 
-def compacted(rows: Int32s, among: int) -> tuple[Int32s, Int32s]:
-    """The distinct rows in order, and the rows as positions among those."""
+def distinct(rows: Int32s, among: int) -> Int32s:
+    """In order."""
     used = np.zeros(among, np.bool_)
     _mark(rows, used)
-    distinct = np.flatnonzero(used).astype(np.int32)
-    return distinct, rows if used.all() else (used.cumsum(dtype=np.int32) - 1)[rows]
+    return np.flatnonzero(used).astype(np.int32)
+
+
+def compacted(rows: Int32s, among: int) -> tuple[Int32s, Int32s]:
+    """The distinct rows in order, and the rows as positions among those."""
+    if len(used := distinct(rows, among)) == among:
+        return used, rows
+    positions = np.empty(among, np.int32)
+    positions[used] = np.arange(len(used))
+    return used, looked_up(positions, rows)
+
+
+def looked_up(table: NDArray[Cell], rows: Int32s) -> NDArray[Cell]:
+    """`take` with clipping, without its copy of the rows in int64."""
+    found = np.empty(len(rows), table.dtype)
+    _look_up(table, rows, found)
+    return found
+
+
+@inner
+def _look_up(table: NDArray[Cell], rows: Int32s, found: NDArray[Cell]) -> None:
+    for at in range(len(rows)):
+        found[at] = table[np.uintp(min(rows[at], len(table) - 1))]
 
 
 @inner

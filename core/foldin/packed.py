@@ -20,8 +20,12 @@ class PackedNames(Sequence[str]):
     def _names(self) -> list[str]:
         return list(map(bytes.decode, self.data.split(_END)[:-1]))
 
-    def __len__(self) -> int:
+    @cached_property
+    def _count(self) -> int:
         return self.data.count(_END)
+
+    def __len__(self) -> int:
+        return self._count
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

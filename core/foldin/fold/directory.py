@@ -1,12 +1,13 @@
-"""Row numbers for ids: the snapshot's own, then newcomers in order of arrival."""
+"""Row numbers for ids: the snapshot's own, then newcomers as they are entered."""
 
 import threading
+from functools import partial
 
 import numpy as np
 
 from foldin.arrays import Int32s, Int64s
 from foldin.ids import Ids
-from foldin.index import Index
+from foldin.index import Index, once_each
 from foldin.packed import PackedNames, packed
 from foldin.snapshot import Side
 
@@ -29,28 +30,26 @@ class Directory:
 
     def find(self, ids: Ids) -> Int32s:
         """Each id's row, or UNKNOWN."""
-        return self._rows(packed(ids.names), ids.codes, add=False)
+        return once_each(ids, partial(self._rows, add=False))
 
     def find_one(self, name: str) -> int:
         return int(self._rows(packed([name]), _ONLY, add=False)[0])
 
     def enter(self, ids: Ids) -> Int32s:
         """Each id's row, giving the next free one to an id that has none."""
-        return self._rows(packed(ids.names), ids.codes, add=True)
+        return once_each(ids, self._rows)
 
     def ids(self, rows: Int32s | Int64s) -> list[str]:
         known, new, size = self._known_ids, self._new_ids, len(self._known_ids)
         return [known[row] if row < size else new[row - size] for row in rows.tolist()]
 
-    def _rows(self, names: bytes, codes: Int32s, add: bool) -> Int32s:
+    def _rows(self, names: bytes, codes: Int32s, add: bool = True) -> Int32s:
         rows, unknown = self._known.search(names, codes)
         if unknown and (add or self._new_ids):
             with self._lock:
                 new, before = self._new, len(self._new_ids)
-                if add:  # a name takes at least two bytes
-                    new = self._new = new.with_room(
-                        before, min(unknown, len(names) // 2), len(names)
-                    )
+                if add:
+                    new = self._new = new.with_room(before, unknown, len(names))
                 after = new.complete(before, names, codes, rows, len(self._known_ids), add)
                 self._new_ids += PackedNames(
                     bytes(new.text[new.starts[before] : new.starts[after]])

@@ -1,6 +1,9 @@
 """New vectors for the owners of a batch: from their histories or, for long ones, running sums."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -47,18 +50,27 @@ class Solving(NamedTuple):
     def run(self) -> None:
         counts, rank = self.after.counts, self.snapshot.facts.recipe.rank
         short, at = _short_and_long(counts, self.after.changes, long_history(rank))
-        self._spread(self.from_history, short, counts)
+        if len(counts) == len(short) == 1:
+            self.from_history(short)
+            return
+        kinds = [self._jobs(self.from_history, short, counts)]
         if len(at):
             summed = np.array([summary is not None for summary in self.before.summaries[at]])
-            self._spread(self._start_sums, at[~summed], counts)
-            self._spread(self._update_sums, at[summed], self.events.lengths + 4 * rank)
+            kinds.append(self._jobs(self._start_sums, at[~summed], counts))
+            kinds.append(self._jobs(self._update_sums, at[summed], self.events.lengths + 4 * rank))
+        if max(map(len, kinds)) > 1:
+            in_parallel(call, [*chain(*reversed(kinds))])
+        else:
+            for job in chain(*kinds):
+                job()
 
-    def _spread(self, work: Callable[[Int64s], None], at: Int64s, lengths: Int32s | Int64s) -> None:
-        if len(at) > 1:
-            costs = solve_costs(lengths[at].astype(np.int64), self.snapshot.facts.recipe.rank)
-            in_parallel(work, [at[part] for part in split_into_jobs(costs)])
-        elif len(at):
-            work(at)
+    def _jobs(
+        self, work: Callable[[Int64s], None], at: Int64s, lengths: Int32s | Int64s
+    ) -> list[Callable[[], None]]:
+        if len(at) < 2:
+            return [partial(work, at)] if len(at) else []
+        costs = solve_costs(lengths[at].astype(np.int64), self.snapshot.facts.recipe.rank)
+        return [partial(work, at[part]) for part in split_into_jobs(costs)]
 
     def from_history(self, at: Int64s) -> None:
         owners, problem = self.events.owners.take(at), self._problem

@@ -1,12 +1,13 @@
 """A snapshot plus the events since. The stream and `Model` are both made of this."""
 
+from functools import partial
 from operator import call
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from foldin.arrays import Bools, Floats, Int32s, Int64s
-from foldin.compiled import in_parallel, inner
+from foldin.arrays import Floats, Int32s, Int64s
+from foldin.compiled import in_parallel
 from foldin.events import Events, Forgets
 from foldin.fold.directory import Directory
 from foldin.fold.layers import Layers
@@ -17,7 +18,7 @@ from foldin.grouping import last_words
 from foldin.history import NO_HISTORY
 from foldin.ids import KINDS, Ids, Kind
 from foldin.index import UNKNOWN
-from foldin.located import NOTHING, Located
+from foldin.located import NOTHING, Located, looked_up
 from foldin.snapshot import Snapshot
 
 WORTH_THREADS = 20_000  # events to locate
@@ -114,16 +115,13 @@ class State(NamedTuple):
     def _locate_both(self, events: Events) -> tuple[Located, Located]:
         events = self._remembered(events)
 
-        def users() -> Any:
-            return self.directories["user"].enter(events.users)
-
-        def items() -> Any:
-            return (rows := self.directories["item"].enter(events.items)), self._unsettled(rows)
-
-        many = len(events.values) > WORTH_THREADS
-        owners, (others, unsettled) = (
-            in_parallel(call, [users, items]) if many else (users(), items())
-        )
+        users, items = self.directories["user"], self.directories["item"]
+        if len(events.values) > WORTH_THREADS:
+            jobs = partial(users.enter, events.users), partial(items.enter, events.items)
+            owners, others = in_parallel(call, jobs)
+        else:
+            owners, others = users.enter(events.users), items.enter(events.items)
+        unsettled = self._unsettled(others)
         by_user = Located(owners, others, *events.numbers)
         return by_user, by_user.take(unsettled).flipped() if len(unsettled) else NOTHING
 
@@ -131,16 +129,7 @@ class State(NamedTuple):
         return self.forgotten.applied(self.snapshot.forgotten.applied(events))
 
     def _unsettled(self, items: Int32s) -> Int64s:
-        marked = np.empty(len(items), np.bool_)
-        _look_up(self.snapshot.unsettled, items, marked)
-        return marked.nonzero()[0]
+        return looked_up(self.snapshot.unsettled, items).nonzero()[0]
 
     def _with_erasures(self, kind: Kind, events: Located, forgets: Forgets) -> Located:
         return Located.joined([events, self.erasures(kind, forgets)]) if forgets else events
-
-
-@inner
-def _look_up(table: Bools, rows: Int32s, found: Bools) -> None:
-    """`take` with clipping, without its copy of the rows in int64."""
-    for at in range(len(rows)):
-        found[at] = table[np.uintp(min(rows[at], len(table) - 1))]
