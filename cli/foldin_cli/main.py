@@ -1,5 +1,7 @@
 """The foldin command, and how its failures are reported."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -48,6 +50,9 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))  # for Arrow and BLAS
+    # Imports make many objects that last. Scanning them slows both the start and the end.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     start_logging()
     for number in (signal.SIGTERM, signal.SIGHUP):
         # An exception, so that children are stopped and scratch folders removed.

@@ -22,6 +22,7 @@ from foldin.sharding import shards_of
 from foldin.snapshot import Side, Snapshot
 from foldin.solver.problem import Factors, Prior
 from foldin.store import files
+from foldin.store.arrow import from_numbers, from_texts, to_numbers
 from foldin.store.columns import Column
 from foldin.store.manifest import Manifest
 
@@ -36,12 +37,9 @@ def write_side(
     folder: UPath, kind: Kind, side: Side, history: Parts[History], shards: int
 ) -> Checksums:
     """Each part of the history is written where it is held."""
-    means, variances = (
-        pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
-        for matrix in (side.factors.means, side.factors.variances)
-    )
-    ids = pa.array([*side.ids, None], pa.large_string())
-    table = pa.table({"id": ids, "ratings": side.counts, "means": means, "variances": variances})
+    counts, means, variances = map(from_numbers, (side.counts, *side.factors[:2]))
+    ids = pa.concat_arrays([from_texts(side.ids), pa.nulls(1, pa.large_string())])
+    table = pa.table({"id": ids, "ratings": counts, "means": means, "variances": variances})
     checksums = _write(folder, {f"{kind}s.arrow": table})
     first_rows = shards_of(side.ids, shards).searchsorted(np.arange(shards + 1))
     for more in history.run_each(lambda at: partial(_write_ratings, folder, kind, first_rows, at)):
@@ -50,16 +48,17 @@ def write_side(
 
 
 def write_forgotten(folder: UPath, forgotten: Forgotten) -> Checksums:
-    ids, times = pa.array(list(forgotten.times), pa.large_string()), list(forgotten.times.values())
-    return _write(folder, {_FORGOTTEN: pa.table({"id": ids, "until": times})} if times else {})
+    ids, times = list(forgotten.times), np.array([*forgotten.times.values()], np.int64)
+    table = pa.table({"id": from_texts(ids), "until": from_numbers(times)})
+    return _write(folder, {_FORGOTTEN: table} if ids else {})
 
 
 def _write_ratings(
     folder: UPath, kind: Kind, first_rows: Int64s, part: int, history: History
 ) -> Checksums:
-    pairs = pa.StructArray.from_arrays(history[2:], _PAIR_COLUMNS)
-    grouped = pa.LargeListArray.from_arrays(history.starts, pairs)
-    table = pa.table({"owner": history.owners, "pairs": grouped})
+    owners, starts, *columns = map(from_numbers, history)
+    pairs = pa.StructArray.from_arrays(columns, _PAIR_COLUMNS)
+    table = pa.table({"owner": owners, "pairs": pa.LargeListArray.from_arrays(starts, pairs)})
     spans = enumerate(pairwise(history.owners.searchsorted(first_rows)))
     name = f"{kind}-ratings-{{:03}}-{part:05}.arrow".format
     return _write(folder, {name(at): table[start:end] for at, (start, end) in spans if start < end})
@@ -87,17 +86,14 @@ class Tables:
 
         def side(kind: Kind) -> Side:
             table, stored = self._read(f"{kind}s.arrow"), self.manifest.priors[kind]
-            whole = {name: table[name].chunk(0) for name in table.column_names}
-            means, variances = (
-                whole[name].flatten().to_numpy().reshape(len(table), -1)
-                for name in ("means", "variances")
+            counts, means, variances = (
+                to_numbers(table[name].chunk(0)) for name in ("ratings", "means", "variances")
             )
             factors = Factors(
                 means, variances, Prior(*map(np.array, (stored.mean, stored.covariance)))
             )
             history = self.history(self.rating_files(kind, shards), mapped)
-            counts = whole["ratings"].to_numpy().copy()
-            return Side(whole["id"].to_pylist()[:-1], counts, factors, history)
+            return Side(table["id"].to_pylist()[:-1], counts.copy(), factors, history)
 
         sides = dict(zip(KINDS, in_parallel(side, KINDS), strict=True))
         pa.default_memory_pool().release_unused()
@@ -113,9 +109,9 @@ class Tables:
         columns = [Column(empty.dtype, mapped) for empty in NO_HISTORY[2:]]
         for table in self._read_each(names):
             for batch in table.to_batches():
-                owners.append(batch["owner"].to_numpy().copy())  # a view would keep the table
-                lengths.append(batch["pairs"].value_lengths().to_numpy())
-                parts = (part.to_numpy() for part in batch["pairs"].flatten().flatten())
+                owners.append(to_numbers(batch["owner"]).copy())  # a view would keep the table
+                lengths.append(np.diff(starts := to_numbers(batch["pairs"].offsets)))
+                parts = map(to_numbers, batch["pairs"].values[starts[0] : starts[-1]].flatten())
                 in_parallel(lambda job: Column.append(*job), [*zip(columns, parts, strict=True)])
         return History(owners.whole(), starts_of(lengths.whole()), *map(Column.whole, columns))
 
