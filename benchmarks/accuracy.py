@@ -1,8 +1,6 @@
 """Accuracy on real ratings: foldin with its defaults beside tuned peers, on the same splits."""
 
 import argparse
-import math
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +12,7 @@ from foldin.ids import KINDS
 from foldin.recipe import Recipe
 from foldin.times import NO_TIME
 from foldin_evaluate.experiments.arrivals import mean_errors
-from foldin_evaluate.experiments.ranking import Judge, lists_of
+from foldin_evaluate.experiments.ranking import Judge
 from foldin_evaluate.experiments.replay import replay
 from foldin_evaluate.study import Study, error, rmse
 
@@ -53,7 +51,7 @@ def time_order(study: Study) -> None:
         )
         ours, steady = (
             rmse(
-                replay(ordered, start, BATCH, partial(study.train, recency=on), math.inf)[0],
+                replay(study.train(ordered[:start], recency=on), ordered[start:], BATCH),
                 ordered[start:],
             )
             for on in (True, False)
@@ -67,7 +65,7 @@ def time_order(study: Study) -> None:
 def lists(study: Study) -> None:
     judge = Judge.of(study)
     recommenders = {
-        "foldin": lists_of(foldin.train(judge.known)),
+        "foldin": judge.lists_of(foldin.train(judge.known)),
         "most rated": judge.most_rated(),
         "implicit": peers.implicit_als(judge.known),
     }

@@ -88,12 +88,16 @@ def test_a_pair_rated_twice_counts_once_as_its_last_rating(ratings):
 
 def test_replay_predicts_each_rating_before_learning_it(study):
     ordered = study.in_time_order()[:3000]
-    predicted, retrains = replay.replay(ordered, 2000, 100, study.train, retrain_after=0.2)
+    model = study.train(ordered[:2000])
+    predicted = replay.replay(model, ordered[2000:], 100)
     ordered.values = np.append(ordered.values[:2500], np.full(500, np.float32(1)))
-    altered, _ = replay.replay(ordered, 2000, 100, study.train, retrain_after=0.2)
+    altered = replay.replay(model, ordered[2000:], 100)
     np.testing.assert_array_equal(altered[:600], predicted[:600])
     assert altered[600:].mean() < predicted[600:].mean()
-    assert retrains == 2
+
+
+def test_a_retrain_is_due_by_growth_since_the_last():
+    assert replay.retrains_among(range(2000, 3000, 100), retrain_after=0.2) == [2400, 2900]
 
 
 def test_settling_is_not_advised_for_counts_that_no_item_has():

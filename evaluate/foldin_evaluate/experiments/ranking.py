@@ -7,9 +7,12 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
+from foldin.fold.state import State
 from foldin.model import Model
 from foldin.ratings import Ratings
+from foldin.snapshot import Snapshot
 from foldin_evaluate.results import Cell, Section, Table
 from foldin_evaluate.study import Report, Study
 
@@ -65,20 +68,26 @@ class Judge:
                 rated[user].add(item)
         return lambda user: list(islice((i for i in ranked if i not in rated[user]), TOP))
 
+    def lists_of(self, model: Model) -> Recommender:
+        lists = dict(zip(self.liked, model.recommend_each(self.liked, TOP), strict=True))
+        return lambda user: [item for item, _ in lists[user]]
 
-def lists_of(model: Model, popularity: float | None = None) -> Recommender:
-    return lambda user: [item for item, _ in model.recommend(user, TOP, popularity=popularity)]
+
+def _with_popularity(snapshot: Snapshot, popularity: float) -> Model:
+    """A model searches for lists of its own setting, and scores every item for any other."""
+    recipe = snapshot.facts.recipe.changed(popularity=popularity)
+    return Model(State.of(Snapshot(replace(snapshot.facts, recipe=recipe), snapshot.sides)))
 
 
 def run(study: Study, report: Report) -> Section:
     judge = Judge.of(study)
     if not judge.liked:
         return Section(TITLE, "Not run: no user has both a known rating and a liked one held out.")
-    model, own = study.train(judge.known), study.recipe.popularity
+    snapshot, own = study.state(judge.known).snapshot, study.recipe.popularity
     baseline, found = judge.quality(judge.most_rated()), {}
     for popularity in sorted({*_POPULARITIES, own}):
         report(f"popularity {popularity:g}")
-        found[popularity] = judge.quality(lists_of(model, popularity))
+        found[popularity] = judge.quality(judge.lists_of(_with_popularity(snapshot, popularity)))
 
     named = {
         "Most rated": baseline,

@@ -1,7 +1,7 @@
 """Ratings in time order, each predicted before it is learned: how often to retrain."""
 
 import math
-from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,22 +20,22 @@ _MOST_BATCHES = 2000
 _STRETCHES = 10
 
 
-def replay(
-    ordered: Ratings,
-    start: int,
-    batch: int,
-    train: Callable[[Ratings], Model],
-    retrain_after: float,
-) -> tuple[Floats, int]:
-    """A prediction for each rating from `start` on, and the number of retrains."""
-    model, trained, retrains, predictions = train(ordered[:start]), start, 0, []
-    for at in range(start, len(ordered), batch):
-        if at - trained >= retrain_after * trained:
-            model, trained, retrains = train(ordered[:at]), at, retrains + 1
-        arrived = ordered[at : at + batch]
+def replay(model: Model, arriving: Ratings, batch: int) -> Floats:
+    """A prediction for each rating, from before its batch is folded in."""
+    predictions = []
+    for at in range(0, len(arriving), batch):
+        arrived = arriving[at : at + batch]
         predictions.append(model.predict(arrived.users, arrived.items))
         model = model.fold_in(arrived)
-    return np.concatenate(predictions), retrains
+    return np.concatenate(predictions)
+
+
+def retrains_among(batch_starts: range, retrain_after: float) -> list[int]:
+    trained = [batch_starts.start]
+    for at in batch_starts:
+        if at - trained[-1] >= retrain_after * trained[-1]:
+            trained.append(at)
+    return trained[1:]
 
 
 def run(study: Study, report: Report) -> Section:
@@ -45,13 +45,20 @@ def run(study: Study, report: Report) -> Section:
     start = int(len(ordered) * _TRAINED_SHARE)
     later, batch = ordered[start:], max(10, (len(ordered) - start) // _MOST_BATCHES)
 
-    runs = {"Frozen": (study.train(ordered[:start]).predict(later.users, later.items), 0)}
+    first = study.train(ordered[:start])
+    runs = {"Frozen": (first.predict(later.users, later.items), 0)}
+    folded = replay(first, later, batch)  # as with every schedule, until its first retrain
     names = {math.inf: "Fold-in"} | {
         share: f"Fold-in, retrain after {share:.0%}" for share in _THRESHOLDS
     }
     for share, name in names.items():
         report(name)
-        runs[name] = replay(ordered, start, batch, study.train, share)
+        retrains = retrains_among(range(start, len(ordered), batch), share)
+        predicted = folded.copy()
+        for at, end in pairwise([*retrains, len(ordered)]):
+            model = study.train(ordered[:at])
+            predicted[at - start : end - start] = replay(model, ordered[at:end], batch)
+        runs[name] = predicted, len(retrains)
     errors = {name: rmse(predicted, later) for name, (predicted, _) in runs.items()}
     best = min(errors[name] for name in names.values())
     enough = next(
