@@ -2,7 +2,7 @@ PYTHON ?= python3
 ENGINE ?= local
 BIN := .venv/bin
 
-.PHONY: demo test lint bench install java lock
+.PHONY: demo test lint bench bench-long install java lock
 
 demo: .venv/$(if $(filter spark,$(ENGINE)),test,base).installed java
 	@$(BIN)/foldin demo --engine $(ENGINE) $(if $(FILE),"$(FILE)") $(if $(ITEMS),--items "$(ITEMS)") $(if $(ONCE),--once)
@@ -18,10 +18,14 @@ lint: .venv/test.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-TABLES := stream latency costs fold_in train retrain solver reading scaling calls
+TABLES := stream latency costs fold_in train retrain solver reading scaling calls top serving restart
+BENCH_OPTIONS := $(if $(REAL),--real "$(REAL)" --write) $(if $(ROUNDS),--rounds $(ROUNDS))
 bench: .venv/bench.installed .venv/quix/installed java
-	@set -ex; for name in $(TABLES); do $(BIN)/python -m benchmarks.$$name $(if $(REAL),--real "$(REAL)" --write); done
-	@set -ex; for name in spark restart soak drift top serving; do $(BIN)/python -m benchmarks.$$name; done
+	@set -ex; for name in $(TABLES); do $(BIN)/python -m benchmarks.$$name $(BENCH_OPTIONS); done
+
+bench-long: .venv/bench.installed java
+	@set -ex; for name in spark soak; do $(BIN)/python -m benchmarks.$$name $(BENCH_OPTIONS); done
+	$(BIN)/python -m benchmarks.drift
 
 .venv/quix/installed: requirements/quix.txt
 	$(PYTHON) -m venv .venv/quix

@@ -23,6 +23,7 @@ from benchmarks.workers import command, running_worker, wait_until_caught_up
 from foldin.ratings import Ratings
 from foldin.settings import Settings
 from foldin.store import Store
+from foldin.synthetic import synthetic_ratings
 from foldin_cli.broker.server import free_port, running_broker
 from foldin_cli.processes import child_process
 
@@ -125,10 +126,20 @@ def replica_ready(settings: Settings) -> None:
         pass
 
 
-def measure(settings: Settings, folder: Path, rank: int, known: Ratings, later: Ratings) -> Timings:
-    file, more = written(folder / "ratings.csv", known), written(folder / "more.csv", later)
+def input_files(folder: Path, known: Ratings, later: Ratings) -> list[Path]:
+    """To train on, to produce, and to evaluate. The last has MovieLens 100K's proportions."""
+    side = (len(later) / 100_000) ** 0.5
+    sample = synthetic_ratings(int(943 * side), int(1682 * side), len(later))
+    return [written(folder / f"{n}.csv", own) for n, own in enumerate((known, later, sample))]
+
+
+def measure(
+    settings: Settings, rank: int, known: Ratings, later: Ratings, files: list[Path]
+) -> Timings:
+    folder, (file, more, sample) = Path(settings.store).parent, files
+    model = "--rank", rank, "--sweeps", 3
     run = partial(commands, settings)
-    found = run(["--help"], ["train", file, "--rank", rank, "--sweeps", 3])
+    found = run(["--help"], ["train", file, *model])
     found |= calls(settings.store, known, later)
     found |= run(["predict", "u1", "i1"], ["recommend", "u1"], ["export", folder / "v.parquet"])
     with running_worker(settings, folder / "worker.log") as worker:
@@ -144,19 +155,19 @@ def measure(settings: Settings, folder: Path, rank: int, known: Ratings, later: 
         found |= run(["retrain"])
         found["The swap after it"] = seconds(partial(published, 2))
     found |= run(["snapshots"], ["signal-drift", "why"], ["rollback"], ["resume"])
-    sample = written(folder / "sample.csv", known[: min(len(known) // 10, 100_000)])
-    return found | run(["evaluate", sample, "--rank", rank, "--out", folder / "evaluation"])
+    return found | run(["evaluate", sample, *model, "--out", folder / "evaluation"])
 
 
 def main() -> None:
     columns = {}
-    with TemporaryDirectory() as kafka, running_broker(Path(kafka)) as broker:
+    with TemporaryDirectory() as shared, running_broker(Path(shared, "kafka")) as broker:
         for size, scale in SCALES.items():
             known, later = trained_and_later(int(100_000 * scale**0.5), scale)
+            files = input_files(Path(shared), known, later)
             for rank in RANKS:
                 with TemporaryDirectory() as folder:
                     settings = Settings(f"{folder}/store", broker.bootstrap, f"{size}.{rank}.")
-                    columns[f"{size}, {rank}"] = measure(settings, Path(folder), rank, known, later)
+                    columns[f"{size}, {rank}"] = measure(settings, rank, known, later, files)
                 print(size, rank, "done", file=sys.stderr)
     cells = {name: [1000 * own[name] for own in columns.values()] for name in columns["10M, 8"]}
     rows = [

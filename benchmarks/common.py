@@ -3,8 +3,8 @@
 import argparse
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse
@@ -15,13 +15,14 @@ from foldin.packed import packed
 from foldin.ratings import Ratings
 from foldin.synthetic import synthetic_ratings
 
+Found = TypeVar("Found")
 USERS, ITEMS, RATINGS = 69_878, 10_677, 10_000_000  # the shape of MovieLens 10M
 SHAPES = {"10M": (USERS, ITEMS, RATINGS), "20M": (138_493, 26_744, 20_000_000)}
 
 PARSER = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
 PARSER.add_argument("--real", metavar="FILE", help="real ratings, such as MovieLens 1M")
 PARSER.add_argument("--rounds", type=int, default=3)
-PARSER.add_argument("--only", metavar="NAME", action="append", help="10M, 20M or real")
+PARSER.add_argument("--only", metavar="NAME", action="append", help="such as 10M, 20M or real")
 PARSER.add_argument("--write", action="store_true", help="update docs/performance.md")
 OPTIONS = PARSER.parse_known_args()[0]
 
@@ -39,9 +40,13 @@ def trained_and_later(later: int, scale: float = 1.0) -> tuple[Ratings, Ratings]
     return ratings[:count], ratings[count:]
 
 
+def chosen(names: Collection[str]) -> list[str]:
+    return [name for name in names if name in (OPTIONS.only or names)]
+
+
 def splits(later: int, names: tuple[str, ...] = ("10M", "20M", "real")) -> Iterator[Split]:
     """In random order. The real set gives at most half of itself as the later ratings."""
-    for name in (name for name in names if name in (OPTIONS.only or names)):
+    for name in chosen(names):
         if name in SHAPES:
             users, items, count = SHAPES[name]
             ratings = synthetic_ratings(users, items, count + later)
@@ -73,7 +78,7 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def in_turns(contenders: Mapping[str, Callable[[], float]]) -> dict[str, list[float]]:
+def in_turns(contenders: Mapping[str, Callable[[], Found]]) -> dict[str, list[Found]]:
     rounds = [{name: run() for name, run in contenders.items()} for _ in range(OPTIONS.rounds)]
     return {name: [found[name] for found in rounds] for name in contenders}
 

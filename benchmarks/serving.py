@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import requests
 
-from benchmarks.common import trained_and_later
+from benchmarks.common import OPTIONS, in_turns, trained_and_later
+from benchmarks.results import publish
 from benchmarks.workers import command, running_worker, wait_until_caught_up
 from foldin.ratings import Ratings
 from foldin.settings import Settings
@@ -21,12 +23,13 @@ from foldin_cli.processes import child_process
 from foldin_cli.produce import RatingsProducer
 
 CONNECTIONS, SECONDS, RATE = 4, 5, 1000
+SPARE_SECONDS = 120  # of traffic, for starting and for the posts
 PATHS: dict[str, Callable[[int], str]] = {
-    "empty handler": lambda n: "/healthz",
-    "recommendations": lambda n: f"/users/u{n}/recommendations",
-    "one prediction": lambda n: f"/predictions?user=u{n}&item=i{n % 999}",
-    "explanation": lambda n: f"/users/u{n}/explanation?item=i{n % 999}",
-    "similar items": lambda n: f"/items/i{n % 999}/similar",
+    "An empty handler": lambda n: "/healthz",
+    "Recommendations": lambda n: f"/users/u{n}/recommendations",
+    "One prediction, with its interval": lambda n: f"/predictions?user=u{n}&item=i{n % 999}",
+    "An explanation": lambda n: f"/users/u{n}/explanation?item=i{n % 999}",
+    "Similar items": lambda n: f"/items/i{n % 999}/similar",
 }
 
 
@@ -49,6 +52,11 @@ async def load(port: int, path: Callable[[int], str]) -> list[float]:
     return seconds
 
 
+def rate_and_p99(port: int, path: Callable[[int], str]) -> tuple[float, float]:
+    seconds = asyncio.run(load(port, path))
+    return len(seconds) / SECONDS, 1000 * np.quantile(seconds, 0.99)
+
+
 def keep_sending(settings: Settings, events: Ratings) -> None:
     producer, started = RatingsProducer(settings), time.monotonic()
     for at in range(0, len(events), RATE // 10):
@@ -67,7 +75,8 @@ def until_the_list_changes(url: str, user: str) -> float:
 
 
 def main() -> None:
-    (known, events), port = trained_and_later(200_000), free_port()
+    busy = OPTIONS.rounds * len(PATHS) * SECONDS
+    (known, events), port = trained_and_later((busy + SPARE_SECONDS) * RATE), free_port()
     with ExitStack() as stack:
         folder, url = Path(stack.enter_context(TemporaryDirectory())), f"http://127.0.0.1:{port}"
         bootstrap = stack.enter_context(running_broker(folder / "kafka")).bootstrap
@@ -86,20 +95,16 @@ def main() -> None:
             with suppress(requests.RequestException):
                 if requests.get(f"{url}/users/u1/recommendations").json().get("model"):
                     break
-        runs = {name: [] for name in PATHS}
-        for _ in range(3):
-            for name, path in PATHS.items():
-                runs[name].append(asyncio.run(load(port, path)))
-        for name, found in runs.items():
-            rate, slow = np.median(
-                [(len(own) / SECONDS, np.quantile(own, 0.99)) for own in found], axis=0
-            )
-            print(f"{name:16} {rate:6,.0f} a second, p99 {1000 * slow:.1f} ms")
-        waits = 1000 * np.array([until_the_list_changes(url, f"u{n}") for n in range(200)])
-        usual, slow = np.quantile(waits, [0.5, 0.99])
-        print(f"From a post to a changed list: median {usual:.0f} ms, p99 {slow:.0f} ms")
+        runs = in_turns({name: partial(rate_and_p99, port, path) for name, path in PATHS.items()})
+        waits = [1000 * until_the_list_changes(url, f"u{n}") for n in range(200)]
         if not sender.is_alive():
             raise RuntimeError("the traffic ended early")
+    medians = {name: np.median(found, axis=0) for name, found in runs.items()}
+    rows = [[name, f"{rate:,.0f}", f"{slow:.1f}"] for name, (rate, slow) in medians.items()]
+    publish("serving", ["", "Requests a second", "p99, ms"], rows)
+    cells = map("{:.0f}".format, np.quantile(waits, [0.5, 0.99]))
+    row = ["From posting a rating to reading a changed list, 200 times", *cells]
+    publish("posting", ["Milliseconds", "p50", "p99"], [row])
 
 
 if __name__ == "__main__":

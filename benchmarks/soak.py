@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.common import trained_and_later
+from benchmarks.common import PARSER, trained_and_later
+from benchmarks.results import publish
 from benchmarks.workers import command, memory, running_worker, wait_until_caught_up
 from foldin.ratings import Ratings
 from foldin.settings import Settings
@@ -23,11 +24,12 @@ from foldin_cli.produce import RatingsProducer
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, parents=[PARSER])
     parser.add_argument("--minutes", type=int, default=10)
     parser.add_argument("--rate", type=int, default=5000, help="events a second")
     arguments = parser.parse_args()
     (known, _), random = trained_and_later(0, scale=0.2), np.random.default_rng(0)
+    minutes = range(1, arguments.minutes + 1)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         bootstrap = stack.enter_context(running_broker(folder / "kafka")).bootstrap
@@ -36,14 +38,10 @@ def main() -> None:
         producer = RatingsProducer(settings)
         worker = stack.enter_context(running_worker(settings, folder / "worker.log"))
         wait_until_caught_up(settings, worker, model=1)
-        print(f"{len(known):,} synthetic ratings, {arguments.rate:,} events a second")
-        started, ticks = time.monotonic(), 0
-        for minute in range(1, arguments.minutes + 1):
+        started, ticks, samples = time.monotonic(), 0, []
+        for minute in minutes:
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            retrain, samples = (
-                subprocess.Popen([*command("retrain", settings), "--force"], **quiet),
-                [],
-            )
+            retrain = subprocess.Popen([*command("retrain", settings), "--force"], **quiet)
             while ticks < 600 * minute:
                 pairs = known[random.integers(0, len(known), arguments.rate // 10)]
                 values = random.integers(1, 6, len(pairs))
@@ -53,15 +51,12 @@ def main() -> None:
                 time.sleep(max(0, started + ticks / 10 - time.monotonic()))
             if retrain.wait():
                 raise RuntimeError("a retrain failed")
-            own, mapped = (
-                np.array([at[name] for at in samples]) / 1e6 for name in ("own", "mapped")
-            )
-            sizes = (
-                f"own {np.median(own):.0f} MB (most {own.max():.0f}), mapped {mapped.max():.0f} MB"
-            )
-            print(f"minute {minute:2}, model {minute + 1:2}: {sizes}", flush=True)
         wait_until_caught_up(settings, worker, model=arguments.minutes + 1)
-        print(f"caught up after {time.monotonic() - started:.0f} s")
+    rows = []
+    for name, label in {"own": "The worker's own", "mapped": "Mapped files and libraries"}.items():
+        sizes = np.reshape([at[name] / 1e6 for at in samples], (len(minutes), -1))
+        rows.append([label, *map("{:.0f}".format, [*np.median(sizes, axis=1), sizes.max()])])
+    publish("soak", ["MB in minute", *map(str, minutes), "Most"], rows)
 
 
 if __name__ == "__main__":

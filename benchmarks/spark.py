@@ -1,18 +1,17 @@
 """foldin train on Spark: beside MLlib, against size and workers, and at the Netflix Prize's size.
 
 Every run is a whole command from a cold process: it reads Parquet and writes its model.
+`--only` takes peer, size, workers, steady or netflix.
 """
 
-import argparse
 import os
-import statistics
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import NamedTuple
 
@@ -21,7 +20,8 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet
 
-from benchmarks.common import ITEMS, RATINGS, USERS, spread
+from benchmarks.common import ITEMS, RATINGS, USERS, chosen, in_turns, spread
+from benchmarks.results import Lead, publish
 from benchmarks.standalone import environment, standalone
 from foldin.synthetic import synthetic_ratings
 
@@ -35,14 +35,6 @@ class Run(NamedTuple):
     peak: int  # bytes, of all its processes together
     own_peak: int  # of the command's own process: under Spark, the driver's Python
     scratch: int  # the most bytes in Spark's scratch folder
-
-    def __str__(self) -> str:
-        sizes = self.peak, self.own_peak, self.scratch
-        return (
-            "{:6.1f} s, {:5.2f} s a sweep; GiB: {:.1f} in all, {:.1f} own, {:.1f} scratch".format(
-                self.seconds, statistics.median(self.sweeps), *(size / 2**30 for size in sizes)
-            )
-        )
 
 
 def write(path: Path, users: int, items: int, count: int) -> None:
@@ -93,52 +85,64 @@ def mllib(file: Path, blocks: int) -> Run:
     return measured(command, file.parent, 1)
 
 
-def peer(folder: Path, rounds: int) -> None:
-    file, seconds = ratings_file(folder, RATINGS), defaultdict(list)
-    for _ in range(rounds):
-        seconds["foldin"].append(train(file, *LOCAL_2).seconds)
-        seconds["MLlib"].append(mllib(file, blocks=2).seconds)
-    seconds["MLlib, its default 10 blocks, once"].append(mllib(file, blocks=10).seconds)
-    for name, figures in seconds.items():
-        print(f"{name:36} {spread(figures, '.1f')} s")
-    own, *theirs = map(statistics.median, seconds.values())
-    print(f"foldin is {min(theirs) / own:.2f} times as fast")
+def publish_times(name: str, title: str, runs: dict[str, Run]) -> None:
+    in_all = ["Seconds in all", *(f"{run.seconds:.1f}" for run in runs.values())]
+    sweeps = ["A sweep", *(f"{median(run.sweeps):.2f}" for run in runs.values())]
+    publish(name, [title, *runs], [in_all, sweeps])
 
 
-def size(folder: Path, _: int) -> None:
-    for count in 2_500_000, 5_000_000, 10_000_000, 20_000_000:
-        print(f"{count:>11,} ratings {train(ratings_file(folder, count), *LOCAL_2)}")
+def peer(folder: Path) -> None:
+    file = ratings_file(folder, RATINGS)
+    contenders = {
+        "`foldin train --engine spark`": lambda: train(file, *LOCAL_2).seconds,
+        "MLlib's ALS with native OpenBLAS, Kryo and 2 blocks": lambda: mllib(file, 2).seconds,
+    }
+    runs, default = in_turns(contenders), mllib(file, 10).seconds
+    own, theirs = map(median, runs.values())
+    rows = [[name, spread(found, ".1f")] for name, found in runs.items()]
+    rows.append(["The same with its default 10 blocks, once", f"{default:.1f}"])
+    rows.append(["foldin's lead", Lead("Spark", min(theirs, default) / own, goal=1)])
+    publish("spark-peer", ["10M ratings on `local[2]`", "Seconds"], rows)
 
 
-def workers(folder: Path, _: int) -> None:
+def size(folder: Path) -> None:
+    counts = 2_500_000, 5_000_000, 10_000_000, 20_000_000
+    runs = {f"{count / 1e6:g}M": train(ratings_file(folder, count), *LOCAL_2) for count in counts}
+    publish_times("spark-size", "Ratings, on `local[2]`", runs)
+
+
+def workers(folder: Path) -> None:
+    runs = {}
     for count in 1, 2:
         with standalone(Path(mkdtemp(dir=folder)), count) as cluster:
             options = "--engine", "spark", "--spark-master", cluster.url
-            print(f"{count} worker(s) {train(ratings_file(folder, RATINGS), *options)}")
+            runs[str(count)] = train(ratings_file(folder, RATINGS), *options)
+    publish_times("spark-workers", "Standalone workers of one core, 10M ratings", runs)
 
 
-def steady(folder: Path, _: int) -> None:
+def steady(folder: Path) -> None:
     sweeps = train(ratings_file(folder, 2_500_000), *LOCAL_2, sweeps=101).sweeps
-    print("Median seconds of each ten sweeps:", np.median(np.reshape(sweeps, (10, 10)), 1).round(2))
+    row = ["Median seconds", f"{median(sweeps[:10]):.2f}", f"{median(sweeps[-10:]):.2f}"]
+    publish("spark-steady", ["100 sweeps on 2.5M ratings", "The first ten", "The last ten"], [row])
 
 
-def netflix(folder: Path, _: int) -> None:
-    file = ratings_file(folder, 100_000_000, (480_189, 17_770))
-    for name, options in {"local": (), "spark": LOCAL_2}.items():
-        print(f"{name} {train(file, *options, look_seconds=0.1)}")
+def netflix(folder: Path) -> None:
+    file, rows = ratings_file(folder, 100_000_000, (480_189, 17_770)), []
+    for name, options in {"Local engine": (), "Spark, `local[2]`": LOCAL_2}.items():
+        seconds, sweeps, *sizes = train(file, *options, look_seconds=0.1)
+        gibs = (f"{size / 2**30:.1f}" for size in sizes)
+        rows.append([name, f"{seconds:.0f}", f"{median(sweeps):.1f}", *gibs])
+    header = ["100M ratings", "Seconds", "A sweep", "Peak GiB", "In the driver's Python", "On disk"]
+    publish("spark-netflix", header, rows)
 
 
 def main() -> None:
     experiments = {run.__name__: run for run in (peer, size, workers, steady, netflix)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"default: {', '.join(experiments)}")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as Spark's documentation advises
     with TemporaryDirectory() as folder:
         train(ratings_file(Path(folder), 100_000))  # compiles the solver
-        for name in arguments.names or experiments:
-            experiments[name](Path(folder), arguments.rounds)
+        for name in chosen(experiments):
+            experiments[name](Path(folder))
 
 
 if __name__ == "__main__":
