@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldin.arrays import Int64s
 from foldin.files.columns import NEEDED
 from foldin.files.portions import Reading
-from foldin.sharding import numbered
+from foldin.ids import Ids
 from foldin.tally import Tally
 
 
@@ -21,9 +22,9 @@ class Summary(NamedTuple):
     @classmethod
     def of(cls, reading: Reading) -> "Summary":
         ratings = reading.ratings
-        (users, user_rows), (items, item_rows) = numbered(ratings.users), numbered(ratings.items)
-        pairs = np.sort(user_rows.astype(np.int64) * len(items) + item_rows)
-        counts = len(users), len(items), 1 + int(np.count_nonzero(np.diff(pairs)))
+        (users, user_rows), (items, item_rows) = _counted(ratings.users), _counted(ratings.items)
+        pairs = np.sort(user_rows * items + item_rows)
+        counts = users, items, 1 + int(np.count_nonzero(np.diff(pairs)))
         return cls(reading.columns, len(ratings), Tally.of(ratings.values), *counts)
 
     def __str__(self) -> str:
@@ -35,6 +36,12 @@ class Summary(NamedTuple):
         facts.append(f"{_count(self.rows - self.pairs, 'duplicate')} replaced")
         columns = "; ".join(dict.fromkeys(map(_listed, self.columns)))
         return f"Read {_count(self.rows, 'row')} ({columns}): {', '.join(facts)}"
+
+
+def _counted(column: Ids) -> tuple[int, Int64s]:
+    """How many ids, and a number for each row's. Not compiled: starting numba would take longer."""
+    numbers = {name: at for at, name in enumerate(column.distinct())}
+    return len(numbers), np.array([numbers.get(name, -1) for name in column.names])[column.codes]
 
 
 def _listed(names: dict[str, str]) -> str:
