@@ -5,23 +5,25 @@ import sys
 from contextlib import closing
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, TopicPartition
 
 from foldin.kafka.clients import new_admin, new_consumer
-from foldin.kafka.reading import receive
-from foldin.kafka.topics import existing
+from foldin.kafka.reading import assign_at, receive
+from foldin.kafka.topics import end_offsets, existing, start_offsets
 from foldin.settings import Settings
 from foldin.wire.factors import decode_update
 from foldin_cli.terminal import printable, say
 
 
 def print_updates(settings: Settings, from_start: bool, limit: int | None, as_json: bool) -> None:
-    topic = existing(new_admin(settings), settings.names.factors)
-    if not from_start:
+    topic = existing(admin := new_admin(settings), settings.names.factors)
+    if from_start:
+        starts = start_offsets(admin, topic)
+    else:
+        starts = end_offsets(admin, topic, committed=True)
         say(f"Waiting for updates on {topic.name}; --from-start shows earlier ones.")
-    start, left = OFFSET_BEGINNING if from_start else OFFSET_END, limit or sys.maxsize
+    left = limit or sys.maxsize
     with closing(new_consumer(settings, settings.names.reader_group)) as consumer:
-        consumer.assign([TopicPartition(topic.name, at, start) for at in range(topic.partitions)])
+        assign_at(consumer, {topic.name: starts})
         while left:
             for message in receive(consumer, min(left, 1000), wait=0.2):
                 print((_as_json if as_json else _summary)(message.key() or b"", message.value()))

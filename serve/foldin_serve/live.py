@@ -7,8 +7,6 @@ from contextlib import closing
 from threading import Condition
 from typing import NamedTuple
 
-from confluent_kafka import TopicPartition
-
 from foldin.errors import StoreError
 from foldin.fold.state import State
 from foldin.fold.table import FoldedTable
@@ -16,7 +14,7 @@ from foldin.fold.warm_up import warm_up
 from foldin.ids import KINDS
 from foldin.kafka.clients import new_admin, new_consumer
 from foldin.kafka.follower import Follower
-from foldin.kafka.reading import receive
+from foldin.kafka.reading import assign_at, receive
 from foldin.kafka.topics import check_log, end_offsets, existing
 from foldin.settings import Settings
 from foldin.store import Manifest, Store
@@ -55,7 +53,7 @@ class Live(Follower):
             end_offsets(admin, log),
         )
         with closing(new_consumer(settings, settings.names.reader_group)) as consumer:
-            consumer.assign([TopicPartition(log.name, *start) for start in enumerate(positions)])
+            assign_at(consumer, {log.name: positions})
             heard = time.monotonic()
             while not (self._stop.is_set() or self._open_any_newer()):
                 if entries := [unpack(record) for record in receive(consumer, 256, 0.1)]:

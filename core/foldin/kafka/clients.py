@@ -32,6 +32,7 @@ def _configuration(settings: Settings, defaults: dict[str, Any], **required: Any
         "bootstrap.servers": settings.bootstrap,
         "client.id": f"foldin-{socket.gethostname()}-{os.getpid()}",
         "retry.backoff.ms": 5,
+        "reconnect.backoff.ms": 20,  # half of it also lies between any two new connections
         "reconnect.backoff.max.ms": 2000,
         "log_level": 7 if "debug" in settings.kafka else 0,
         "logger": logging.getLogger("librdkafka"),

@@ -52,6 +52,13 @@ def _is_record(message: Message, at_end: Callable[[Record], object]) -> bool:
     return False
 
 
+def assign_at(consumer: Consumer, starts: Mapping[str, list[int]]) -> None:
+    """By topic. Given OFFSET_BEGINNING or OFFSET_END instead, librdkafka waits half a second."""
+    consumer.assign(
+        [TopicPartition(topic, *start) for topic in starts for start in enumerate(starts[topic])]
+    )
+
+
 def read_spans(settings: Settings, topic: str, spans: Mapping[int, range]) -> Iterator[Record]:
     """The committed records at these offsets of each partition."""
     ends = {partition: span.stop for partition, span in spans.items() if span.start != span.stop}

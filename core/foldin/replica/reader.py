@@ -8,14 +8,14 @@ from contextlib import closing
 from itertools import count
 from threading import Condition, Lock
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from foldin.errors import StreamError
 from foldin.kafka.clients import new_admin, new_consumer
 from foldin.kafka.follower import Follower
-from foldin.kafka.reading import receive
+from foldin.kafka.reading import assign_at, receive
 from foldin.kafka.retry import has_waited_enough
-from foldin.kafka.topics import end_offsets, existing
+from foldin.kafka.topics import end_offsets, existing, start_offsets
 from foldin.replica.generations import Generations
 from foldin.settings import Settings
 from foldin.wire.factors import FactorUpdate, read_update
@@ -47,7 +47,7 @@ class Reader(Follower):
         topics = [existing(admin, name) for name in (names.factors, names.models)]
         partitions = [(topic.name, at) for topic in topics for at in range(topic.partitions)]
         with closing(new_consumer(self._settings, names.reader_group)) as consumer:
-            consumer.assign([TopicPartition(*at, OFFSET_BEGINNING) for at in partitions])
+            assign_at(consumer, {topic.name: start_offsets(admin, topic) for topic in topics})
             for look in count(1):
                 asked_at, candidate = time.monotonic(), generations.candidate
                 ends = [end for topic in topics for end in end_offsets(admin, topic)]
