@@ -42,3 +42,19 @@ def test_starting_loads_no_numba_kafka_or_spark(arguments):
     loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "foldin" in loaded
     assert loaded & {"numba", "confluent_kafka", "pyspark"} == set()
+
+
+def test_the_store_is_written_and_read_without_pandas(tmp_path):
+    script = """
+import sys
+from foldin import Ratings, load
+from foldin.recipe import Recipe
+from foldin.store import Store
+from foldin.training import snapshot_of
+
+snapshot = snapshot_of(Ratings(["a", "é"], ["x", "y"], [1, 2]), Recipe(rank=2))
+Store(sys.argv[1]).promote(snapshot, None, 2, None)
+load(sys.argv[1])
+assert "pandas" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

@@ -37,7 +37,8 @@ def write_side(
     folder: UPath, kind: Kind, side: Side, history: Parts[History], shards: int
 ) -> Checksums:
     """Each part of the history is written where it is held."""
-    counts, means, variances = map(from_numbers, (side.counts, *side.factors[:2]))
+    counts = from_numbers(side.counts)
+    means, variances = from_numbers(side.factors.means), from_numbers(side.factors.variances)
     ids = pa.concat_arrays([from_texts(side.ids), pa.nulls(1, pa.large_string())])
     table = pa.table({"id": ids, "ratings": counts, "means": means, "variances": variances})
     checksums = _write(folder, {f"{kind}s.arrow": table})
@@ -56,7 +57,8 @@ def write_forgotten(folder: UPath, forgotten: Forgotten) -> Checksums:
 def _write_ratings(
     folder: UPath, kind: Kind, first_rows: Int64s, part: int, history: History
 ) -> Checksums:
-    owners, starts, *columns = map(from_numbers, history)
+    owners, starts = from_numbers(history.owners), from_numbers(history.starts)
+    columns = [from_numbers(column) for column in history[2:]]
     pairs = pa.StructArray.from_arrays(columns, _PAIR_COLUMNS)
     table = pa.table({"owner": owners, "pairs": pa.LargeListArray.from_arrays(starts, pairs)})
     spans = enumerate(pairwise(history.owners.searchsorted(first_rows)))
