@@ -30,8 +30,9 @@ def test_a_loaded_model_predicts_and_folds_in_as_the_trained_one(store, model, r
             np.testing.assert_array_equal(ours.predict(*pairs), theirs.predict(*pairs))
 
 
-def test_every_rating_is_kept_with_its_stamp(store, ratings):
-    events = store.open().events()
+def test_every_rating_is_kept_with_its_stamp(tmp_path, ratings):
+    jobs.train(Settings(str(tmp_path), model={"rank": 2, "sweeps": 1}), [ratings], id)
+    events = Store(tmp_path).open().events()
     assert as_tuples(events.take(np.argsort(events.origins))) == as_tuples(ratings)
 
 

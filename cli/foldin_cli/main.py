@@ -1,7 +1,5 @@
 """The foldin command, and how its failures are reported."""
 
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -12,6 +10,7 @@ import typer
 from foldin.cores import usable_cores
 from foldin.errors import FoldinError
 from foldin_cli.commands import forgetting, models, offline, setting_up, streaming, trying
+from foldin_cli.garbage import collect_seldom
 from foldin_cli.logs import report_failure, start_logging
 
 app = typer.Typer(
@@ -50,9 +49,7 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))  # for Arrow and BLAS
-    # Imports make many objects that last. Scanning them slows both the start and the end.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    collect_seldom()
     start_logging()
     for number in (signal.SIGTERM, signal.SIGHUP):
         # An exception, so that children are stopped and scratch folders removed.

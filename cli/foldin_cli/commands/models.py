@@ -9,6 +9,7 @@ import typer
 from foldin.errors import FoldinError
 from foldin.settings import Settings
 from foldin_cli.file_options import Columns, Files
+from foldin_cli.garbage import collect_as_usual
 from foldin_cli.logs import log_as_a_service
 from foldin_cli.options import COMMON, ENGINE, MODEL, AsJson, with_settings
 from foldin_cli.terminal import first_of, say_understood, sweeping, working
@@ -58,6 +59,7 @@ def retrain(
     request = Request(force=force, change_rank=change_rank, new_log=new_log)
     if watch:
         log_as_a_service(settings)
+        collect_as_usual()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         scheduler.watch(settings)
     if if_due:

@@ -8,6 +8,7 @@ import typer
 
 from foldin.settings import Settings
 from foldin_cli.file_options import Columns, Files
+from foldin_cli.garbage import collect_as_usual
 from foldin_cli.logs import log_as_a_service
 from foldin_cli.options import COMMON, AsJson, with_settings
 from foldin_cli.processes import stop_on_signal
@@ -28,6 +29,7 @@ def stream(settings: Settings) -> None:
 def serve(settings: Settings) -> None:
     """Serve the drift dashboard and recommendations over HTTP."""
     log_as_a_service(settings)
+    collect_as_usual()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     from foldin_serve import app
 
