@@ -3,6 +3,7 @@
 A new model is published in full and would cover up earlier damage, so a check comes before each.
 """
 
+import re
 import resource
 import signal
 import time
@@ -10,7 +11,7 @@ from functools import partial
 
 from tests.faults import rigged
 from tests.faults.cluster import NODES
-from tests.faults.rig import SESSION_SECONDS, TRANSACTION_SECONDS
+from tests.faults.rig import SESSION_SECONDS, SHARDS, TRANSACTION_SECONDS
 from tests.integration.deployment import eventually
 
 
@@ -31,11 +32,10 @@ def stall_at(rig, step):
     rig.wait_until_ready()
     rig.set_trap(step, signal.SIGSTOP)
     stalled = rig.caught(step)
-    assignments = partial(_assignments, [w for w in rig.workers if w is not stalled])
-    before = assignments()
+    others = [worker for worker in rig.workers if worker is not stalled]
     time.sleep(rig.random.uniform(SESSION_SECONDS + 2, TRANSACTION_SECONDS + 2))
     try:
-        eventually(lambda: _assert(assignments() > before))
+        eventually(lambda: _assert(sum(map(_shards_held, others)) == SHARDS))
     finally:
         stalled.process.send_signal(signal.SIGCONT)
 
@@ -151,8 +151,8 @@ def _replace_killed(rig, worker):
         rig.start_worker()
 
 
-def _assignments(workers):
-    return sum(worker.log.read_text().count('"assigned ') for worker in workers)
+def _shards_held(worker):
+    return int([0, *re.findall(r'"assigned (\d+)', worker.log.read_text())][-1])
 
 
 def _assert(condition):
