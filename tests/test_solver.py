@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldin.history import starts_of
-from foldin.solver.kernel import Rows
+from foldin.solver.blocks import Rows
 from foldin.solver.problem import Prior, Problem, Units, counterparts
 from tests.reference import solve_one
 

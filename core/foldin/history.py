@@ -9,7 +9,7 @@ from foldin.compiled import also_compiled, compiled, inner
 from foldin.events import Events
 from foldin.ids import Ids, Kind
 from foldin.located import Located
-from foldin.solver.kernel import Rows
+from foldin.solver.blocks import Rows
 
 
 class History(NamedTuple):

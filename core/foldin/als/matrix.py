@@ -14,7 +14,7 @@ from foldin.compiled import in_parallel, split_into_jobs
 from foldin.history import places, starts_of
 from foldin.located import Located, compacted
 from foldin.parts import Parts
-from foldin.solver.kernel import Counterparts, Rows
+from foldin.solver.blocks import Counterparts, Rows
 from foldin.solver.problem import Units, counterparts, solve_costs
 
 Matrix: TypeAlias = "scipy.sparse.csr_array[Any]"

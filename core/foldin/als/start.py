@@ -4,8 +4,9 @@ import numpy as np
 
 from foldin.als.matrix import Fixed, Half
 from foldin.arrays import Floats
-from foldin.solver import kernel
+from foldin.solver.blocks import Counterparts, Rows
 from foldin.solver.problem import Penalty, Prior, Units
+from foldin.solver.projection import project
 
 _DAMPING = 10.0
 _SUBSPACE_ITERATIONS = 4
@@ -37,8 +38,8 @@ def _multiply(half: Half, biases: Floats, other: Floats, units: Units) -> Floats
     return product
 
 
-def _project(rows: kernel.Rows, fixed: kernel.Counterparts, biases: Floats) -> tuple[Floats]:
-    return (kernel.project(rows, fixed, biases),)
+def _project(rows: Rows, fixed: Counterparts, biases: Floats) -> tuple[Floats]:
+    return (project(rows, fixed, biases),)
 
 
 def _orthonormal(columns: Floats) -> Floats:

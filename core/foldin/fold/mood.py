@@ -13,7 +13,7 @@ from foldin.arrays import Bools, Floats, Int64s
 from foldin.compiled import compiled, inner
 from foldin.events import ASSUMED_TIME
 from foldin.history import History
-from foldin.solver.kernel import Counterparts
+from foldin.solver.blocks import Counterparts
 from foldin.times import NO_TIME
 
 LATEST = 32

@@ -15,7 +15,8 @@ from foldin.fold.mood import LATEST, Latest, add_mood, no_latest, note_latest, t
 from foldin.history import NO_HISTORY, Fields, History, blank, overlay_into, pairs_in_both, select
 from foldin.ids import Kind
 from foldin.snapshot import Snapshot, as_vectors, vectors_from
-from foldin.solver.kernel import Counterparts, Rows, solve
+from foldin.solver.blocks import Counterparts, Rows
+from foldin.solver.kernel import solve
 from foldin.solver.problem import Problem, solve_costs
 
 

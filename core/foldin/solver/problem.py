@@ -8,7 +8,7 @@ import numpy as np
 from foldin.arrays import Bools, Doubles, Floats, Int32s, Int64s
 from foldin.compiled import in_parallel
 from foldin.solver import kernel
-from foldin.solver.kernel import Counterparts, Rows
+from foldin.solver.blocks import Counterparts, Rows, aligned_zeros, padded
 
 _NO_SUMS = np.empty((0, 0))
 _AT_ONCE = 8192  # rows
@@ -49,8 +49,8 @@ class Units(NamedTuple):
 def counterparts(means: Floats, variances: Floats | None, units: Units) -> Counterparts:
     """Without variances it serves only `project`."""
     halves, size = [means] if variances is None else [means, variances], means.shape[1] + 1
-    width = kernel.padded(size)
-    table = kernel.aligned_zeros(len(means) * len(halves) * width).reshape(len(means), -1)
+    width = padded(size)
+    table = aligned_zeros(len(means) * len(halves) * width).reshape(len(means), -1)
 
     def fill(rows: slice) -> None:
         for start, columns in zip((0, width), halves, strict=False):
