@@ -72,7 +72,7 @@ class History(NamedTuple):
 
 
 Fields = tuple[Int32s, Int64s, Int32s, Floats, Int64s, Int64s]
-"""`history[:]`, which compiled code takes and gives in less than half the time."""
+"""`history[:]`, which compiled code takes in less than half the time."""
 
 NO_HISTORY = History(
     np.empty(0, np.int32),
@@ -151,13 +151,18 @@ def holds_any(ascending: Int32s, wanted: Int32s) -> bool:
 
 @inner
 def consult(stored: Fields, new: Fields, previous: Floats, wins: Bools, first: bool) -> None:
-    """For each event on a pair that is stored: note its value, and whether the event wins."""
+    """For each event on a pair that is stored: note its value, and whether the event wins.
+
+    The `first` history to be consulted also speaks for the other events: they win, over nothing.
+    """
     history, events = History(*stored), History(*new)
     if first:
         wins[:], previous[:] = True, np.nan
     for group, owner in enumerate(events.owners):
         at, end = _span(history, owner)
-        for event in range(events.starts[group], events.starts[group + 1] * (at < end)):
+        if at == end:
+            continue
+        for event in range(events.starts[group], events.starts[group + 1]):
             at = _find(history.others, at, end, events.others[event])
             if at < end and history.others[at] == events.others[event]:
                 previous[event] = history.values[at]
